@@ -18,8 +18,16 @@ const ONLY_FILLERS = new RegExp(`^((${FILLERS}) )+$`);
 const WHOLE = new RegExp(`^((${FILLERS}|${ASSENTS}) )+$`);
 const SO_FAR = new RegExp(`^((${FILLERS}|${ASSENTS}) )*((${OPENINGS}) )?$`);
 
+interface BackchannelContext {
+  final: boolean;
+  /** The agent had just asked a question. */
+  wasAsked: boolean;
+  /** The call's language tag, if it has one. */
+  language?: string;
+}
+
 /** Whether the text is only a backchannel, such as "uh-huh". For an interim text, whether it may become one. */
-export function isBackchannel(text: string, final: boolean, wasAsked: boolean): boolean {
+export function isBackchannel(text: string, { final, wasAsked }: BackchannelContext): boolean {
   const words = wordsOf(text);
   if (words.length > MAX_WORDS) return false;
   const said = squeezed(words.map((word) => `${word.text} `).join(''));

@@ -205,8 +205,8 @@ export class TurnTaking {
     utterance.hadEcho ||= words !== heard && final;
     utterance.endsTurn = endsTurn;
     utterance.updatedAt = now;
-    if (!words || (utterance.mayBeBackchannel && isBackchannel(utterance.text, final, utterance.wasAsked)))
-      return;
+    const context = { final, wasAsked: utterance.wasAsked, language: this.config.language };
+    if (!words || (utterance.mayBeBackchannel && isBackchannel(utterance.text, context))) return;
     utterance.mayBeBackchannel = false;
     utterance.reason ??= final ? 'unknown' : 'stt_interim';
     this.#hold(utterance, true);
