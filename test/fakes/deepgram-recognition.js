@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { TimedRecognition } from './timed-recognition.js';
 import {
   FRAME_MS,
   INTERIM_EVERY_MS,
@@ -13,6 +14,80 @@ import {
 
 /** This often, the words shown so far become an `is_final` piece. */
 const PIECE_EVERY_MS = 1000;
+
+const DEFAULT_ENDPOINTING_MS = 10;
+/** Deepgram promises no answer to `Finalize` without "a noticeable amount of audio". This much is taken for that. */
+const NOTICEABLE_MS = 200;
+
+const speechStarted = (ms) => ({ type: 'SpeechStarted', channel: [0, 1], timestamp: ms / 1000 });
+const utteranceEnd = (ms) => ({ type: 'UtteranceEnd', channel: [0, 1], last_word_end: ms / 1000 });
+
+const metadata = (requestId, ms) => ({
+  type: 'Metadata',
+  request_id: requestId,
+  created: new Date().toISOString(),
+  duration: ms / 1000,
+  channels: 1,
+});
+
+function results({ requestId, query }, words, { fromMs, toMs }, flags) {
+  const transcript = words.map((word) => word.punctuated_word).join(' ');
+  return {
+    type: 'Results',
+    channel_index: [0, 1],
+    start: fromMs / 1000,
+    duration: toMs / 1000 - fromMs / 1000,
+    is_final: false,
+    speech_final: false,
+    from_finalize: false,
+    ...flags,
+    channel: { alternatives: [{ transcript, confidence: words.length ? 0.99 : 0, words }] },
+    metadata: { request_id: requestId, model_info: { name: query.model } },
+  };
+}
+
+/** A `Recognition` whose words and timing come from a `TimedRecognition`. */
+export function lifelikeRecognition({ query, send, lifelike }) {
+  const stream = { requestId: randomUUID(), query };
+  let [lastWordAt, throughMs] = [undefined, 0];
+
+  function sendResults(result, flags) {
+    const words = result.words.map(({ word, text, startMs, endMs }) => ({
+      word,
+      punctuated_word: text,
+      start: startMs / 1000,
+      end: endMs / 1000,
+      confidence: 0.99,
+    }));
+    send(results(stream, words, result, flags));
+    throughMs = result.toMs;
+    // Deepgram looks for the gap in its results, so `UtteranceEnd` comes only after one.
+    if (result.startMs - lastWordAt >= Number(query.utterance_end_ms)) {
+      send(utteranceEnd(lastWordAt));
+      lastWordAt = undefined;
+    }
+    if (words.length > 0) lastWordAt = flags.is_final ? result.endMs : undefined;
+  }
+
+  const recognition = new TimedRecognition({
+    rate: Number(query.sample_rate),
+    silenceMs: query.endpointing === 'false' ? Infinity : Number(query.endpointing ?? DEFAULT_ENDPOINTING_MS),
+    ...lifelike,
+    onStart: ({ startMs }) => query.vad_events === 'true' && send(speechStarted(startMs)),
+    onInterim: (result) => query.interim_results === 'true' && sendResults(result, {}),
+    onFinal: (result) =>
+      sendResults(result, {
+        is_final: true,
+        speech_final: !result.isFlushed,
+        from_finalize: result.isFlushed,
+      }),
+  });
+  return {
+    pushAudio: (bytes) => recognition.pushAudio(bytes),
+    finalize: () => recognition.flush(NOTICEABLE_MS),
+    finish: () => send(metadata(stream.requestId, throughMs)),
+  };
+}
 
 /** What Deepgram would say about one stream of audio. Times are on the audio's own clock. */
 export class Recognition {
@@ -64,13 +139,7 @@ export class Recognition {
 
   finish() {
     if (this.#utterance) this.#settleAll(this.#utterance, {});
-    this.#options.send({
-      type: 'Metadata',
-      request_id: this.#requestId,
-      created: new Date().toISOString(),
-      duration: this.#now / 1000,
-      channels: 1,
-    });
+    this.#options.send(metadata(this.#requestId, this.#now));
   }
 
   #awaitSound(level) {
@@ -83,7 +152,7 @@ export class Recognition {
     this.#loudMs = 0;
     this.#utterance = { words, shown: 0, startedAt: this.#settledAt, soundAt: this.#now, recognise, cut };
     if (this.#options.query.vad_events !== 'true') return;
-    this.#options.send({ type: 'SpeechStarted', channel: [0, 1], timestamp: this.#settledAt / 1000 });
+    this.#options.send(speechStarted(this.#settledAt));
   }
 
   #follow(utterance, level) {
@@ -100,14 +169,8 @@ export class Recognition {
 
   #showMore(utterance, age) {
     const words = this.#wordsLeft(utterance);
-    const wordsBy = (ms) => Math.floor(ms / this.#options.wordEveryMs);
-    const more = wordsBy(age) - wordsBy(age - INTERIM_EVERY_MS);
-    utterance.shown = Math.min(utterance.shown + more, words.length);
-    if (
-      !utterance.recognise &&
-      age % (this.#options.pieceEveryMs ?? PIECE_EVERY_MS) === 0 &&
-      utterance.shown < words.length
-    ) {
+    utterance.shown = Math.min(utterance.shown + 1, words.length);
+    if (!utterance.recognise && age % PIECE_EVERY_MS === 0 && utterance.shown < words.length) {
       this.#sendResults(words.splice(0, utterance.shown), { is_final: true });
       utterance.shown = 0;
     } else if (this.#options.query.interim_results === 'true') {
@@ -134,7 +197,7 @@ export class Recognition {
   #reportGap() {
     const gapMs = Number(this.#options.query.utterance_end_ms);
     if (this.#utterance || !(this.#now - this.#lastWordAt >= gapMs)) return;
-    this.#options.send({ type: 'UtteranceEnd', channel: [0, 1], last_word_end: this.#lastWordAt / 1000 });
+    this.#options.send(utteranceEnd(this.#lastWordAt));
     this.#lastWordAt = undefined;
   }
 
@@ -149,20 +212,8 @@ export class Recognition {
       confidence: 0.99,
       ...(this.#options.query.diarize_model && { speaker: this.#options.speakerOf(word) }),
     }));
-    this.#options.send({
-      type: 'Results',
-      channel_index: [0, 1],
-      start,
-      duration: this.#now / 1000 - start,
-      is_final: false,
-      speech_final: false,
-      from_finalize: false,
-      ...flags,
-      channel: {
-        alternatives: [{ transcript: words.join(' '), confidence: words.length ? 0.99 : 0, words: timed }],
-      },
-      metadata: { request_id: this.#requestId, model_info: { name: this.#options.query.model } },
-    });
+    const stream = { requestId: this.#requestId, query: this.#options.query };
+    this.#options.send(results(stream, timed, { fromMs: this.#settledAt, toMs: this.#now }, flags));
     if (!flags.is_final) return;
     this.#settledAt = this.#now;
     if (words.length) this.#lastWordAt = wordsEndAt;

@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { fluxQuery, serveFlux } from './deepgram-flux.js';
-import { Recognition } from './deepgram-recognition.js';
+import { lifelikeRecognition, Recognition } from './deepgram-recognition.js';
 import { parseJson, startRecogniser } from './recogniser.js';
-import { INTERIM_EVERY_MS } from './utterances.js';
 
 const flag = z.enum(['true', 'false']).optional();
 const digits = z.string().regex(/^\d+$/);
@@ -52,17 +51,13 @@ const QUERIES = { '/v1/listen': listenQuery, '/v2/listen': fluxQuery };
 
 /**
  * Deepgram's streaming APIs, nova and Flux, as a `startRecogniser` stand-in. Where labels were asked for,
- * `speakerOf(word)` gives each word's. nova's interim results gain a word every `wordEveryMs()`, which is asked
- * once for each stream, and `onMessage(message, stream)` sees all that nova sends. Handshakes get 402 unless `hasCredit()`.
+ * `speakerOf(word)` gives each word's. Handshakes get 402 unless `hasCredit()`.
  */
 export function startDeepgram({
   finalDelayMs = 0,
   idleMs = 10_000,
   speakerOf = () => 0,
-  wordEveryMs = () => INTERIM_EVERY_MS,
   hasCredit = () => true,
-  pieceEveryMs,
-  onMessage,
   ...options
 } = {}) {
   function refusal({ path, query, headers }, key) {
@@ -77,21 +72,13 @@ export function startDeepgram({
     if (issue) return refuse(400, 'Bad Request', `${issue.path.join('.')}: ${issue.message}`);
   }
 
-  function serveNova({ socket, stream, send, keep, nextUtterance }) {
+  function serveNova({ socket, stream, send, keep, nextUtterance, lifelike }) {
     const idle = setTimeout(() => socket.close(1011, 'NET-0001'), idleMs);
     socket.on('close', () => clearTimeout(idle));
-    const recognition = new Recognition({
-      query: stream.query,
-      finalDelayMs,
-      wordEveryMs: wordEveryMs(),
-      pieceEveryMs,
-      send(message) {
-        send(message);
-        onMessage?.(message, stream);
-      },
-      nextUtterance,
-      speakerOf,
-    });
+    const { query } = stream;
+    const recognition = lifelike
+      ? lifelikeRecognition({ query, send, lifelike })
+      : new Recognition({ query, finalDelayMs, send, nextUtterance, speakerOf });
     const controls = new Map([
       ['KeepAlive', () => idle.refresh()],
       ['Finalize', () => recognition.finalize()],

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { parseJson, startRecogniser } from './recogniser.js';
+import { TimedRecognition } from './timed-recognition.js';
 import { Utterances } from './utterances.js';
 
 const UNIVERSAL = '/stt/speech/universal/v2';
@@ -33,7 +34,7 @@ function refusal({ path, query, headers }, key) {
   if (!LOCALES.includes(query.language)) return [400, 'Invalid language.'];
 }
 
-function serve({ socket, stream, send, keep, nextUtterance }, finalDelayMs) {
+function serve({ socket, stream, send, keep, nextUtterance, lifelike }, finalDelayMs) {
   let turn;
   const say = (path, body) =>
     send(
@@ -55,18 +56,29 @@ function serve({ socket, stream, send, keep, nextUtterance }, finalDelayMs) {
     if (wav.length !== 44 || wav.toString('latin1', 0, 4) !== 'RIFF') return refuse('Invalid WAV header.');
     const { segmentationSilenceTimeoutMs = 500 } =
       stream.context?.phraseDetection?.conversation?.segmentation ?? {};
-    const utterances = new Utterances({
-      rate: wav.readUInt32LE(24),
-      hangoverMs: Math.max(finalDelayMs, segmentationSilenceTimeoutMs),
-      nextUtterance,
-      onInterim: (heard) => heard.text && say('speech.hypothesis', { Text: heard.text, ...span(heard) }),
-      onEnd(heard) {
-        const words = heard.text
-          ? { RecognitionStatus: 'Success', DisplayText: heard.text }
-          : { RecognitionStatus: 'NoMatch' };
-        say('speech.phrase', { ...words, ...span(heard) });
-      },
-    });
+    const rate = wav.readUInt32LE(24);
+    const sendHypothesis = (Text, heard) => Text && say('speech.hypothesis', { Text, ...span(heard) });
+    function sendPhrase(heard) {
+      const words = heard.text
+        ? { RecognitionStatus: 'Success', DisplayText: heard.text }
+        : { RecognitionStatus: 'NoMatch' };
+      say('speech.phrase', { ...words, ...span(heard) });
+    }
+    const utterances = lifelike
+      ? new TimedRecognition({
+          rate,
+          silenceMs: segmentationSilenceTimeoutMs,
+          ...lifelike,
+          onInterim: (heard) => sendHypothesis(heard.text.toLowerCase(), heard),
+          onFinal: sendPhrase,
+        })
+      : new Utterances({
+          rate,
+          hangoverMs: Math.max(finalDelayMs, segmentationSilenceTimeoutMs),
+          nextUtterance,
+          onInterim: (heard) => sendHypothesis(heard.text, heard),
+          onEnd: sendPhrase,
+        });
     turn = { id, utterances };
     say('turn.start', { context: { serviceTag: randomUUID() } });
   }

@@ -55,12 +55,7 @@ const TONE = Int16Array.from({ length: TONE_REPEATS_BYTES + CHUNK_BYTES }, (_, i
  * says that the client left before the reply was whole. `allowsEmptyTools` lets in the `tools: []` that
  * LiveKit's own plugin sends.
  */
-export async function startOpenAi({
-  firstTokenMs = 0,
-  firstByteMs = 0,
-  allowsEmptyTools = false,
-  chunkEveryMs = CHUNK_EVERY_MS,
-} = {}) {
+export async function startOpenAi({ firstTokenMs = 0, firstByteMs = 0, allowsEmptyTools = false } = {}) {
   const key = `sk-${randomUUID()}`;
   const lists = {
     embeddingRequests: [],
@@ -106,8 +101,7 @@ export async function startOpenAi({
       schema: speechRequest,
       requests: () => lists.speechRequests,
       replyTo: (body) => scripts.speech.replyTo({ body, words: body.input }),
-      answer: (response, body, script) =>
-        speak(response, body, script ?? (() => tone(body, chunkEveryMs)), firstByteMs),
+      answer: (response, body, script) => speak(response, body, script ?? tone, firstByteMs),
     },
     'POST /v1/audio/transcriptions': {
       read: readForm,
@@ -281,10 +275,10 @@ async function speak(response, body, script, firstByteMs) {
   response.end();
 }
 
-async function* tone({ input }, chunkEveryMs) {
+async function* tone({ input }) {
   const totalBytes = (2 * input.length * SPEECH_MS_PER_CHARACTER * SPEECH_RATE) / 1000;
   for (let start = 0; start < totalBytes; start += CHUNK_BYTES) {
-    if (start && chunkEveryMs) await sleep(chunkEveryMs);
+    if (start) await sleep(CHUNK_EVERY_MS);
     yield Buffer.from(TONE.buffer, start % TONE_REPEATS_BYTES, Math.min(CHUNK_BYTES, totalBytes - start));
   }
 }

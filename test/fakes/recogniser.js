@@ -13,6 +13,9 @@ import { DEFAULT_TRANSCRIPT, toSamples } from './utterances.js';
  * `recognise(samples, rate)`, given as an option or set later, decides the words from the audio. It gets the
  * utterance's sound so far for each interim result, and all of it for the final one.
  *
+ * `lifelike` may be set to the `{ callers, timing, silenceMs? }` of a `TimedRecognition`, which then decides the words
+ * and their timing on new streams of Deepgram's nova, Azure and Sarvam. `isHung` may be set, to leave every new stream silent.
+ *
  * `beforeSending(message)` may be set. It may change the message, which waits for it, as do those behind.
  *
  * `failNext('refuse')` answers the next handshake with 503. `failNext('drop')` cuts the socket 200 ms into the next
@@ -37,6 +40,8 @@ export async function startRecogniser({
     transcript: DEFAULT_TRANSCRIPT,
     recognise,
     beforeSending: undefined,
+    lifelike: undefined,
+    isHung: false,
   };
   const streams = [];
   const failures = { refuse: 0, drop: 0, mute: 0 };
@@ -48,7 +53,7 @@ export async function startRecogniser({
       path,
       query,
       open: true,
-      muted: failsNow('mute'),
+      muted: standIn.isHung || failsNow('mute'),
       samples: () => toSamples(Buffer.concat(audio)),
     };
     streams.push(stream);
@@ -57,6 +62,7 @@ export async function startRecogniser({
     const onMessage = serve({
       socket,
       stream,
+      lifelike: standIn.lifelike,
       send(message) {
         const write = () =>
           stream.muted || socket.send(typeof message === 'string' ? message : JSON.stringify(message));

@@ -40,7 +40,8 @@ const legacy = {
     .strictObject({
       audio: z.strictObject({ data: pcm, sample_rate: z.literal(16_000), encoding: z.literal('audio/wav') }),
     })
-    .transform(({ audio }) => ({ audio: audio.data })),
+    .transform(({ audio }) => ({ audio: audio.data }))
+    .or(z.strictObject({ type: z.literal('flush') })),
   start: () => ({ type: 'events', data: { signal_type: 'START_SPEECH', occured_at: Date.now() / 1000 } }),
   end: () => ({ type: 'events', data: { signal_type: 'END_SPEECH', occured_at: Date.now() / 1000 } }),
   final: ({ text, startMs, endMs }) => ({

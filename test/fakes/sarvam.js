@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { parseJson, startRecogniser } from './recogniser.js';
 import { ENGINES } from './sarvam-engines.js';
+import { TimedRecognition } from './timed-recognition.js';
 import { Utterances } from './utterances.js';
 
 /** Sarvam publishes neither limit. Node itself answers 431 to a URL of twice this length. */
@@ -8,8 +9,8 @@ const MAX_URL_BYTES = 8192;
 const MAX_FRAME_BYTES = 64 * 1024;
 
 /**
- * Both of Sarvam's streaming engines, as a `startRecogniser` stand-in. A stream also has its `engine`, and
- * `close(code, reason)`. While `refuseRealtime` is an HTTP status or 4000, the realtime engine refuses so.
+ * Both of Sarvam's streaming engines, as a `startRecogniser` stand-in. A stream also has its `engine`, its count of
+ * `flushes`, and `close(code, reason)`. While `refuseRealtime` is an HTTP status or 4000, the realtime engine refuses so.
  */
 export async function startSarvam({ finalDelayMs = 0, ...options } = {}) {
   const standIn = await startRecogniser({
@@ -36,10 +37,14 @@ function refusal({ path, query, headers }, key, { refuseRealtime }) {
   if (engine.name === 'realtime' && refuseRealtime < 600) return [refuseRealtime, 'Refused.'];
 }
 
-function serve({ socket, stream, send, keep, nextUtterance }, finalDelayMs, { refuseRealtime }) {
+function serve({ socket, stream, send, keep, nextUtterance, lifelike }, finalDelayMs, { refuseRealtime }) {
   const { path, query } = stream;
   const engine = ENGINES.get(path);
-  Object.assign(stream, { engine: engine.name, close: (code, reason) => socket.close(code, reason) });
+  Object.assign(stream, {
+    engine: engine.name,
+    flushes: 0,
+    close: (code, reason) => socket.close(code, reason),
+  });
 
   function reject(code) {
     send(engine.error(code, 'The request was refused.'));
@@ -52,22 +57,44 @@ function serve({ socket, stream, send, keep, nextUtterance }, finalDelayMs, { re
 
   let index = -1;
   const hasPartials = engine.partial && query.stream_type !== 'simulated';
-  const utterances = new Utterances({
-    rate: 16_000,
-    hangoverMs: Math.max(finalDelayMs, Number(query.silence_duration_ms ?? 0)),
-    nextUtterance,
-    onStart: () => send(engine.start(++index)),
-    onInterim: ({ text }) => hasPartials && text && send(engine.partial(index, text)),
-    onEnd(utterance) {
-      send(engine.end(index));
-      send(engine.final({ index, ...utterance }, query));
-    },
-  });
+  const onStart = () => send(engine.start(++index));
+  const onInterim = ({ text }) => hasPartials && text && send(engine.partial(index, text));
+  const onSilence = () => send(engine.end(index));
+  const onFinal = (utterance) => send(engine.final({ index, ...utterance }, query));
+  function onEnd(utterance) {
+    onSilence();
+    onFinal(utterance);
+  }
+  const utterances = lifelike
+    ? new TimedRecognition({
+        rate: 16_000,
+        ...lifelike,
+        onStart,
+        onInterim,
+        onSilence,
+        onFinal: (utterance) => utterance.text && onFinal(utterance),
+      })
+    : new Utterances({
+        rate: 16_000,
+        hangoverMs: Math.max(finalDelayMs, Number(query.silence_duration_ms ?? 0)),
+        nextUtterance,
+        onStart,
+        onInterim,
+        onEnd,
+      });
+
+  function flush() {
+    stream.flushes += 1;
+    if (lifelike) return utterances.flush();
+    const utterance = utterances.end();
+    if (utterance) onEnd(utterance);
+  }
 
   return (data, isBinary) => {
     const isFrame = !isBinary && data.length <= MAX_FRAME_BYTES;
     const message = engine.message.safeParse(isFrame ? parseJson(data) : undefined).data;
     if (!message) return reject('invalid_message');
+    if (message.type === 'flush') return query.flush_signal === 'true' ? flush() : reject('invalid_message');
     if (!message.audio) return send({ event: 'pong' });
     const bytes = Buffer.from(message.audio, 'base64');
     keep(bytes);

@@ -5,7 +5,7 @@ import { loudness, speak } from './speech.js';
 export const CALLER_RATE = 48_000;
 const FRAME_MS = 10;
 const FRAME_SAMPLES = (CALLER_RATE / 1000) * FRAME_MS;
-const AUDIBLE = 500;
+export const AUDIBLE = 500;
 
 /** A plain WebRTC peer that sends and receives audio, signalling over an AvA client. */
 export class Caller extends EventEmitter {
@@ -27,11 +27,11 @@ export class Caller extends EventEmitter {
     this.#peer.ontrack = ({ track }) => {
       this.#sink?.stop();
       this.#sink = new wrtc.nonstandard.RTCAudioSink(track);
-      this.#sink.ondata = ({ samples }) => {
+      this.#sink.ondata = ({ samples, sampleRate }) => {
         if (loudness(samples) < AUDIBLE) return;
         this.heardMs += FRAME_MS;
         this.lastHeardAt = performance.now();
-        this.emit('sound');
+        this.emit('sound', samples, sampleRate);
       };
     };
     this.#peer.onconnectionstatechange = () => this.emit(this.#peer.connectionState);

@@ -1,104 +1,97 @@
 // The callers. They have a process of their own, so that the stand-ins' work never delays a frame or a timestamp.
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CALLER_RATE } from '../../support/caller.js';
+import { durationMs, LISTENING_RATE } from '../../../dist/common/pcm.js';
 import { resample } from '../../support/speech.js';
-import { clip, CLIP_RATE, TAIL_MS } from './clip.js';
-import { call } from './connect.js';
+import { call, rateOf } from './connect.js';
+import { now, OTHER_PITCH, pitchOf } from './marks.js';
 
-const LISTEN_MS = 1000;
-/** The peer ignores callers during its first three seconds of speech, to let their echo cancellers settle. */
-const FIRST_LISTEN_MS = 3300;
-/** Calls start this far apart, wrapped round the length of a turn. */
-const STAGGER_MS = 700;
-const TURN_MS = 4800;
-/** Sound this close to the end of the caller's speech means that the agent cut in, or never yielded. */
-const OVERLAP_MS = 1000;
+/** A sound ends at a gap this long. */
+const GAP_MS = 100;
+/** An answer lasts this long. An agent can play a scrap of one that it then takes back. */
+const SUSTAINED_MS = 400;
+/** A tone's first and last frames have no clear pitch, so a sound counts once it is longer than they are. */
+const UNCLEAR_MS = 30;
+const LOOK_EVERY_MS = 50;
+const LATENESS_STEP_MS = 5;
 
-/** An answer lasts this long without a gap. The peer can play a scrap of its previous one first. */
-const SUSTAINED = { forMs: 400, gapMs: 100 };
+const lines = new Map();
+const clips = new Map();
+const lateness = monitorEventLoopDelay({ resolution: LATENESS_STEP_MS });
 
-const speech = resample(clip, CLIP_RATE, CALLER_RATE);
-const connections = [];
-let hungUp = false;
-
-/** When the next sustained sound began. */
-async function nextAnswer(caller) {
-  let beganAt;
-  let heardAt = -Infinity;
-  do {
-    await caller.waitForAudio();
-    if (caller.lastHeardAt - heardAt > SUSTAINED.gapMs) beganAt = caller.lastHeardAt;
-    heardAt = caller.lastHeardAt;
-  } while (heardAt - beganAt < SUSTAINED.forMs);
-  return beganAt;
-}
-
-/** A turn that goes wrong took for ever, so that no failure can improve a percentile. */
-async function takeTurn(caller) {
+/** Gathers a line's audible frames into sounds, each `{ pitch, from, to, frames }`. */
+function listen() {
   const sounds = [];
-  const note = () => sounds.push(caller.lastHeardAt);
-  caller.on('sound', note);
-  const startedAt = performance.now();
-  await caller.say(speech);
-  const endedAt = performance.now() - TAIL_MS;
-  const answeredAt = await nextAnswer(caller).catch(() => Infinity);
-  caller.off('sound', note);
-
-  const silencedAt = sounds.findLast((at) => at <= endedAt) ?? Infinity;
-  if (sounds.some((at) => at > endedAt - OVERLAP_MS && at <= endedAt))
-    return { answer: Infinity, bargeIn: Infinity };
-  return { answer: answeredAt - endedAt, bargeIn: silencedAt - startedAt };
-}
-
-/** Goes on until the hang-up, so that every timed turn has all the other calls beside it. */
-async function converse(caller, startMs, onTurn) {
-  await sleep(startMs);
-  for (let turn = 0; !hungUp; turn++) {
-    onTurn(turn, await takeTurn(caller));
-    await sleep((turn === 0 ? FIRST_LISTEN_MS : LISTEN_MS) - SUSTAINED.forMs);
+  let [audibleFrom, audibleTo] = [0, -Infinity];
+  function onFrame(at, samples, rate) {
+    if (at - audibleTo > GAP_MS) audibleFrom = at;
+    audibleTo = at;
+    const pitch = pitchOf(samples, rate);
+    const sound = sounds.findLast((one) => one.pitch === pitch);
+    if (sound && at - sound.to <= GAP_MS) Object.assign(sound, { to: at, frames: sound.frames + 1 });
+    else sounds.push({ pitch, from: at - audibleFrom <= UNCLEAR_MS ? audibleFrom : at, to: at, frames: 1 });
   }
-}
-
-async function join(endpoint) {
-  const askedAt = performance.now();
-  connections.push(await call(endpoint));
-  return performance.now() - askedAt;
+  return { onFrame, sounds: () => sounds.filter(({ frames }) => frames > UNCLEAR_MS / 10) };
 }
 
 const commands = {
-  join: ({ endpoint, calls }) => Promise.all(Array.from({ length: calls }, () => join(endpoint))),
+  /** Resampling would hold up the frames of a call, so it is done before any. */
+  load({ utterances, way }) {
+    for (const { key, samples } of utterances)
+      clips.set(`${way} ${key}`, resample(samples, LISTENING_RATE, rateOf(way)));
+  },
 
-  talk: ({ turns }) =>
-    new Promise((resolve, reject) => {
-      const lateness = monitorEventLoopDelay({ resolution: 5 });
-      const timings = [];
-      let warm = 0;
-      function onTurn(turn, timing) {
-        if (turn === 0 && ++warm === connections.length) {
-          lateness.enable();
-          process.send({ event: 'steady' });
-        }
-        if (turn === 0 || turn > turns) return;
-        timings.push(timing);
-        process.send({ event: 'turn', done: timings.length });
-        if (timings.length < turns * connections.length) return;
-        resolve({ timings, lateMs: Math.max(0, lateness.percentile(99) / 1e6 - 5) });
-      }
-      connections.forEach(({ caller }, at) =>
-        converse(caller, (at * STAGGER_MS) % TURN_MS, onTurn).catch(reject),
-      );
-    }),
+  async join({ index, ...options }) {
+    const askedAt = now();
+    const { onFrame, sounds } = listen();
+    lines.set(index, { ...(await call({ ...options, onFrame })), way: options.way, sounds });
+    return now() - askedAt;
+  },
 
-  hangUp() {
-    hungUp = true;
-    return Promise.allSettled(connections.map((connection) => connection.hangUp()));
+  /** Says a clip whose speech lies between `fromMs` and `toMs`, and waits for an answer in one of `pitches`. */
+  async turn({ index, key, fromMs, toMs, pitches, patienceMs }) {
+    const { say, way, sounds } = lines.get(index);
+    const clip = clips.get(`${way} ${key}`);
+    await say(clip);
+    const clipAt = now() - durationMs(clip, rateOf(way));
+    const [startedAt, endedAt] = [clipAt + fromMs, clipAt + toMs];
+    const isAnswer = ({ pitch, from, to }) =>
+      pitches.includes(pitch) && from > endedAt && to - from >= SUSTAINED_MS;
+    while (!sounds().some(isAnswer) && now() < endedAt + patienceMs) await sleep(LOOK_EVERY_MS);
+
+    const isNew = ({ pitch, from }) => from > startedAt && (pitches.includes(pitch) || pitch === OTHER_PITCH);
+    const answer = sounds().find(isAnswer);
+    const earlier = sounds().filter((sound) => !isNew(sound) && sound.to > startedAt && sound.from < endedAt);
+    return {
+      startedAt,
+      endedAt,
+      answeredAt: answer?.from,
+      pitch: answer?.pitch,
+      firstSoundAt: sounds().find(isNew)?.from,
+      silencedAt: earlier.length > 0 ? Math.max(...earlier.map(({ to }) => to)) : undefined,
+    };
+  },
+
+  watchLateness() {
+    lateness.reset();
+    lateness.enable();
+  },
+
+  lateness: () => Math.max(0, lateness.percentile(99) / 1e6 - LATENESS_STEP_MS),
+
+  async hangUp() {
+    await Promise.allSettled([...lines.values()].map((line) => line.hangUp()));
+    lines.clear();
   },
 };
 
-process.on('message', async ({ command, ...fields }) => {
-  process.send({ event: command, result: await commands[command](fields) });
+process.on('message', async ({ id, command, fields }) => {
+  try {
+    process.send({ id, result: await commands[command](fields) });
+  } catch (error) {
+    process.send({ id, error });
+  }
 });
 // libwebrtc's threads can hold up an ordinary exit.
 process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
-process.send({ event: 'ready' });
+process.send({ id: 0 });

@@ -2,45 +2,87 @@
 import { begin } from './progress.js';
 import { SYSTEMS } from './systems.js';
 import { measureLongSession, measureSessions } from './text.js';
-import { measureJoins, measureTalk } from './voice.js';
+import { HUNG_STAGES, measureEach, measureHung, measureJoins, measureTalk, measureTool } from './voice.js';
 
-async function forEach(names, title, measure) {
+const CALLS = 4;
+const WAYS = ['webrtc', 'mic_audio', 'rtvi', 'room'];
+const ALL = Object.keys(SYSTEMS);
+const PAIR = ['ava', 'tuned'];
+
+/** The first `count` of a list, starting again where it is too short. */
+const take = (list, count) => Array.from({ length: count }, (_, at) => list[at % list.length]);
+
+async function forEach(names, titleOf, measure) {
   const results = {};
   for (const name of names) {
-    begin(`${title}, ${SYSTEMS[name].title}`);
+    begin(titleOf(name));
     results[name] = await measure(name);
   }
   return results;
 }
 
-const notDefault = (systems) => systems.filter((name) => name !== 'default');
+/** Four calls to each system. `usual` are those that it has unless the run names its own. */
+const talk =
+  (title, usual, usualTurns, { speech = 'whole', ...options }) =>
+  (rig, { systems = usual, turns = usualTurns }) => {
+    const utterances = take(rig.speech[speech], CALLS * turns);
+    return forEach(
+      systems,
+      (name) => `${title}, ${SYSTEMS[name].title}`,
+      (name) => measureTalk(rig, name, { ...options, calls: CALLS, utterances }),
+    );
+  };
 
 export const CASES = {
-  four: (rig, { systems, turns = 10 }) =>
-    forEach(systems, 'Four calls', (name) => measureTalk(rig, name, { calls: 4, turns })),
+  quick: talk('Quick model', ALL, 18, { weighs: true }),
+  slow: talk('Slow model', PAIR, 18, { model: 'slow' }),
+  azure: talk("Azure's delay", PAIR, 6, { model: 'slow', recogniser: 'azure' }),
+  sarvam: talk("Sarvam's delay", PAIR, 4, { model: 'slow', recogniser: 'sarvam' }),
+  cutoffs: talk('Cut-offs', ALL, 10, { speech: 'paused', patienceMs: 5000 }),
 
-  joins: (rig, { systems }) =>
-    forEach(notDefault(systems), 'Eight joins', (name) => measureJoins(rig, name, { calls: 8 })),
+  ways(rig, { turns = 3 }) {
+    const utterances = take(rig.speech.whole, CALLS * turns);
+    const options = WAYS.map((way) => [way, { way, calls: CALLS, utterances }]);
+    return measureEach(rig, Object.fromEntries(options), (way) => begin(`Ava by ${way}`));
+  },
 
-  interims: (rig, { systems, turns = 5 }) =>
-    forEach(notDefault(systems), 'Complete interims', (name) =>
-      measureTalk(rig, name, { calls: 4, turns, interims: 'complete' }),
+  hung: (rig, { turns = 2 }) =>
+    forEach(
+      HUNG_STAGES,
+      (stage) => `A hung ${stage} provider, Ava`,
+      (stage) => measureHung(rig, stage, { utterances: take(rig.speech.whole, 1 + turns) }),
     ),
 
-  async sixteen(rig, { turns = 10 }) {
-    begin('One call, Ava');
-    const one = await measureTalk(rig, 'ava', { calls: 1, turns });
-    begin('Sixteen calls, Ava');
-    return { one, many: await measureTalk(rig, 'ava', { calls: 16, turns }) };
+  async tool(rig, { turns = 1 }) {
+    begin('A slow tool, Ava');
+    return {
+      ava: await measureTool(rig, { calls: CALLS, utterances: take(rig.speech.whole, CALLS * turns) }),
+    };
   },
 
-  text(rig) {
+  joins: (rig, { systems = PAIR }) =>
+    forEach(
+      systems,
+      (name) => `Eight joins, ${SYSTEMS[name].title}`,
+      (name) => measureJoins(rig, name, { calls: 8 }),
+    ),
+
+  sixteen(rig, { turns = 4 }) {
+    const utterances = take(rig.speech.whole, turns);
+    const options = {
+      one: { calls: 1, utterances },
+      many: { calls: 16, utterances: take(utterances, 16 * turns) },
+    };
+    return measureEach(rig, options, (name) => begin(`Ava, ${options[name].calls} at once`));
+  },
+
+  async text(rig) {
     begin('A hundred text sessions, Ava');
-    return measureSessions(rig, { sessions: 100 });
+    return { ava: await measureSessions(rig, { sessions: 100 }) };
   },
 
-  long(rig) {
+  async long(rig) {
     begin('A long session, Ava');
-    return measureLongSession(rig, { early: 5, late: 500 });
+    return { ava: await measureLongSession(rig, { early: 5, late: 500 }) };
   },
 };

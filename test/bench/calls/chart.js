@@ -1,42 +1,63 @@
 import { SYSTEMS } from './systems.js';
-import { mb, ms, percent } from './tables.js';
+import { ms, share } from './tables.js';
 
 /** Mid-tones on no background, which read on a white page and on a black one. */
 const INK = '#737d8a';
-const COLOURS = { ava: '#2f81f7', tuned: '#8b949e', default: '#8b949e' };
+const AVA = '#2f81f7';
 
-const PANEL = { width: 400, height: 112 };
-const BAR = { left: 96, longest: 210, height: 16, every: 23 };
+const SIZE = { width: 720, height: 420 };
+const PLOT = { left: 64, right: 696, top: 44, bottom: 364 };
+const STEP = { ms: 250, percent: 20 };
+/** The room that a label needs, by which it is moved below its dot when another is in the way. */
+const LABEL = { width: 230, height: 18 };
 
-function panel([title, results, field, format], at) {
-  const rows = Object.entries(results).map(([name, result]) => [name, result[field]]);
-  const largest = Math.max(...rows.map(([, value]) => value).filter(Number.isFinite));
-  const bars = rows.map(([name, value], row) => {
-    const width = Math.round(BAR.longest * Math.min(1, Math.max(0, value / largest)));
-    const y = 28 + row * BAR.every;
-    return `<text y="${y + 13}">${SYSTEMS[name].title}</text>
-    <rect x="${BAR.left}" y="${y}" width="${width}" height="${BAR.height}" rx="2" fill="${COLOURS[name]}"/>
-    <text x="${BAR.left + width + 6}" y="${y + 13}">${format(value)}</text>`;
-  });
-  return `<g transform="translate(${(at % 2) * PANEL.width + 4} ${(at >> 1) * PANEL.height})">
-    <text y="17" font-size="14" font-weight="bold">${title}</text>
-    ${bars.join('\n    ')}
-  </g>`;
-}
+const ticks = (most, step) => Array.from({ length: Math.floor(most / step) + 2 }, (_, at) => at * step);
 
-export function chart({ four, joins, interims }) {
-  const panels = [
-    ['Voice to voice, median', four, 'median', ms],
-    ['Barge-in to silence', four, 'bargeIn', ms],
-    ['CPU a call, of one core', four, 'cpu', percent],
-    ['Memory a call', four, 'memory', mb],
-    ['Voice to voice with complete interims', interims, 'median', ms],
-    ['Slowest of eight joins', joins, 'slowest', ms],
+/** Every system by its wait with the quick model, and by the share of paused sentences in which it cut in. */
+export function chart({ quick, cutoffs }) {
+  const points = Object.entries(quick)
+    .filter(([name, { median }]) => cutoffs[name] && Number.isFinite(median))
+    .map(([name, { median, p90 }]) => ({ name, median, p90, cutOff: cutoffs[name].cutOff }));
+  const waits = points.flatMap(({ median, p90 }) => [median, p90]).filter(Number.isFinite);
+  const longest = Math.max(...waits);
+  const across = ticks(longest, STEP.ms * Math.ceil(longest / 2000));
+  const up = ticks(Math.max(...points.map(({ cutOff }) => cutOff)), STEP.percent);
+  const x = (wait) => Math.round(PLOT.left + (PLOT.right - PLOT.left) * Math.min(1, wait / across.at(-1)));
+  const y = (percent) => Math.round(PLOT.bottom - ((PLOT.bottom - PLOT.top) * percent) / up.at(-1));
+
+  const grid = [
+    ...across.map(
+      (wait) =>
+        `<text x="${x(wait)}" y="${PLOT.bottom + 20}" text-anchor="middle">${wait.toLocaleString('en')}</text>`,
+    ),
+    ...up.map(
+      (
+        percent,
+      ) => `<path d="M${PLOT.left} ${y(percent)}H${PLOT.right}" stroke="${INK}" opacity="${percent ? 0.2 : 1}"/>
+  <text x="${PLOT.left - 8}" y="${y(percent) + 4}" text-anchor="end">${share(percent)}</text>`,
+    ),
   ];
-  const [width, height] = [2 * PANEL.width, (panels.length / 2) * PANEL.height];
-  return `<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" viewBox="0 0 ${width} ${height}" role="img" font-family="system-ui, sans-serif" font-size="13" fill="${INK}">
-  <title>Ava and a stock LiveKit agent. Shorter bars are better.</title>
-  ${panels.map(panel).join('\n  ')}
+  const labels = [];
+  const marks = points
+    .toSorted((a, b) => b.cutOff - a.cutOff)
+    .map(({ name, median, p90, cutOff }) => {
+      const colour = name === 'ava' ? AVA : INK;
+      const label = { x: Math.min(x(median) - 6, SIZE.width - LABEL.width), y: y(cutOff) - 12 };
+      const isInTheWay = (other) =>
+        Math.abs(other.x - label.x) < LABEL.width && Math.abs(other.y - label.y) < LABEL.height;
+      if (labels.some(isInTheWay)) label.y += 34;
+      labels.push(label, { x: label.x, y: y(cutOff) + 4 });
+      return `<path d="M${x(median)} ${y(cutOff)}H${x(p90)}m0 -5v10" fill="none" stroke="${colour}" stroke-width="2"/>
+  <circle cx="${x(median)}" cy="${y(cutOff)}" r="6" fill="${colour}"/>
+  <text x="${label.x}" y="${label.y}" fill="${colour}"><tspan font-weight="bold">${SYSTEMS[name].title}</tspan>: ${ms(median)}, ${share(cutOff)}</text>`;
+    });
+  const middle = { x: (PLOT.left + PLOT.right) / 2, y: (PLOT.top + PLOT.bottom) / 2 };
+  return `<svg xmlns="http://www.w3.org/2000/svg" width="${SIZE.width}" height="${SIZE.height}" viewBox="0 0 ${SIZE.width} ${SIZE.height}" role="img" font-family="system-ui, sans-serif" font-size="13" fill="${INK}">
+  <title>Wait against callers cut off, for Ava and three set-ups of a stock LiveKit agent</title>
+  <text x="${PLOT.left}" y="20" font-size="15" font-weight="bold">Wait against callers cut off: lower left is better</text>
+  <text x="${middle.x}" y="${SIZE.height - 10}" text-anchor="middle">Wait with the quick model, in ms: the dot is the median, and the line ends at p90</text>
+  <text transform="translate(14 ${middle.y}) rotate(-90)" text-anchor="middle">Cut off at a pause in mid-sentence</text>
+  ${[...grid, ...marks].join('\n  ')}
 </svg>
 `;
 }

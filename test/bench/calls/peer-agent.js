@@ -1,26 +1,25 @@
 // The peer: a stock agents-js worker, as its guide would have it written. PEER_SETTINGS picks its settings.
-import { cli, defineAgent, ServerOptions, voice } from '@livekit/agents';
+import { cli, defineAgent, inference, ServerOptions, voice } from '@livekit/agents';
 import * as deepgram from '@livekit/agents-plugin-deepgram';
 import * as openai from '@livekit/agents-plugin-openai';
 import * as silero from '@livekit/agents-plugin-silero';
 import { fileURLToPath } from 'node:url';
 
-const SETTINGS = {
-  default: {},
-  tuned: {
-    // A turn cannot end before the detector's own silence has passed, which is 550 ms by default.
-    vad: { minSilenceDuration: 250 },
-    endpointing: { minDelay: 250 },
-    // A reply that was only paused would come back for a moment whenever the transcript is last to arrive.
-    interruption: { minDuration: 200, resumeFalseInterruption: false },
-    preemptiveGeneration: { enabled: true, preemptiveTts: true },
-  },
+const TUNED = {
+  // A turn cannot end before the detector's own silence has passed, which is 550 ms by default.
+  vad: { minSilenceDuration: 250 },
+  endpointing: { minDelay: 250 },
+  // A reply that was only paused would come back for a moment whenever the transcript is last to arrive.
+  interruption: { minDuration: 200, resumeFalseInterruption: false },
+  preemptiveGeneration: { enabled: true, preemptiveTts: true },
 };
-const { vad, interruption, ...turnHandling } = SETTINGS[process.env.PEER_SETTINGS];
+const SETTINGS = { default: {}, tuned: TUNED, detector: { ...TUNED, usesDetector: true } };
+const { vad, interruption, usesDetector, ...turnHandling } = SETTINGS[process.env.PEER_SETTINGS];
 
 export default defineAgent({
   async prewarm(job) {
-    job.userData.vad = await silero.VAD.load(vad);
+    // The turn detector is made for the framework's own voice detector, which a session gets if it names none.
+    if (!usesDetector) job.userData.vad = await silero.VAD.load(vad);
   },
   async entry(context) {
     const baseURL = process.env.OPENAI_BASE_URL;
@@ -29,10 +28,16 @@ export default defineAgent({
       stt: new deepgram.STT({ baseUrl: process.env.DEEPGRAM_BASE_URL }),
       llm: new openai.LLM({ baseURL }),
       tts: new openai.TTS({ baseURL }),
+      // The OpenAI plugin counts cancelled speech as an error, and the fourth in a row would end the call.
+      connOptions: { maxUnrecoverableErrors: Infinity },
       // The other turn detectors and interruption modes can call LiveKit Cloud, as can recording.
-      turnHandling: { ...turnHandling, turnDetection: 'vad', interruption: { ...interruption, mode: 'vad' } },
+      turnHandling: {
+        ...turnHandling,
+        turnDetection: usesDetector ? new inference.TurnDetector({ version: 'v1-mini' }) : 'vad',
+        interruption: { ...interruption, mode: 'vad' },
+      },
     });
-    const agent = new voice.Agent({ instructions: 'You are a helpful voice assistant.' });
+    const agent = new voice.Agent({ instructions: context.job.metadata });
     await session.start({ agent, room: context.room, record: false });
     await context.connect();
   },

@@ -5,9 +5,9 @@ import { freePort, machineEnv } from '../../support/ava-process.js';
 
 const PEER_AGENT = fileURLToPath(new URL('peer-agent.js', import.meta.url));
 
-async function startAva(stack) {
+async function startAva(stack, env) {
   const bridge = await stack.startBridge();
-  const worker = await stack.startWorker();
+  const worker = await stack.startWorker(env);
   return {
     endpoint: { kind: 'ava', url: stack.url, token: stack.account.token },
     pids: [bridge.child.pid, worker.child.pid],
@@ -59,4 +59,5 @@ export const SYSTEMS = {
   ava: { title: 'Ava', start: startAva },
   tuned: { title: 'Peer, tuned', start: (stack) => startPeer(stack, 'tuned') },
   default: { title: 'Peer, default', start: (stack) => startPeer(stack, 'default') },
+  detector: { title: 'Peer, turn detector', start: (stack) => startPeer(stack, 'detector') },
 };

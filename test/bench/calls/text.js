@@ -1,5 +1,7 @@
 // The measurements of typed turns, each timed to its last frame.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { step } from './progress.js';
+import { MODELS } from './providers.js';
 import { openSession } from './session.js';
 import { median, percentile } from './statistics.js';
 import { memoryOf } from './usage.js';
@@ -9,6 +11,11 @@ const OPENED_TOGETHER = 10;
 const ROUNDS = 5;
 /** A single turn's time is mostly noise, so this many around it are taken. */
 const TURNS_AROUND = 7;
+
+/** These cases compare Ava with itself over a few turns, so the model always takes the quick one's median. */
+function answerTyped({ stack }) {
+  stack.openai.script = () => sleep(MODELS.quick.median, REPLY);
+}
 
 /** A turn that fails took for ever. */
 async function timeTurn(client, turn) {
@@ -30,7 +37,8 @@ async function timeRounds(clients) {
 }
 
 export function measureSessions(rig, { sessions }) {
-  return rig.run('ava', { weighs: true, reply: REPLY }, async ({ endpoint, pids, idleMb }) => {
+  return rig.run('ava', { weighs: true }, async ({ endpoint, pids, idleMb }) => {
+    answerTyped(rig);
     const clients = [await openSession(endpoint)];
     const alone = await timeRounds(clients);
     for (let opened = 1; opened < sessions; opened += OPENED_TOGETHER) {
@@ -54,7 +62,8 @@ export function measureSessions(rig, { sessions }) {
 }
 
 export function measureLongSession(rig, { early, late }) {
-  return rig.run('ava', { reply: REPLY }, async ({ endpoint }) => {
+  return rig.run('ava', {}, async ({ endpoint }) => {
+    answerTyped(rig);
     // Another session warms the code, or the early turns would be slow and flatter the late ones.
     const warmUp = await openSession(endpoint);
     for (let turn = 1; turn <= 20; turn++) await timeTurn(warmUp, turn);

@@ -35,14 +35,26 @@ export const childrenNamed = (pattern) =>
     .filter(({ parent, name }) => parent === process.pid && pattern.test(name))
     .map(({ pid }) => pid);
 
-/** Takes the roots of each group, by name. Gives a function for each group's percent of a core since now. */
+/** The ticks in which any core ran user or system code. */
+function machineTicks() {
+  const [user, nice, system] = readFileSync('/proc/stat', 'utf8').match(/\d+/g).map(Number);
+  return user + nice + system;
+}
+
+/**
+ * Takes the roots of each group, by name. Gives a function for each group's percent of a core since now, with that of
+ * this process as `self`, and that of all processes as `machine`.
+ */
 export function watchCpu(groups) {
   function read() {
     const all = processes();
     const ticksOf = (roots) => trees(roots, all).reduce((sum, { ticks }) => sum + ticks, 0);
     const { user, system } = process.cpuUsage();
     const spent = Object.entries(groups).map(([name, roots]) => [name, ticksOf(roots) * TICK_MS]);
-    return { at: performance.now(), ms: { self: (user + system) / 1000, ...Object.fromEntries(spent) } };
+    return {
+      at: performance.now(),
+      ms: { self: (user + system) / 1000, machine: machineTicks() * TICK_MS, ...Object.fromEntries(spent) },
+    };
   }
   const before = read();
   return () => {

@@ -11,6 +11,7 @@ const SCRIPT = '/usr/share/doc/asterisk-core-sounds-en/core-sounds-en.txt.gz';
 const SPHINX_DATA = '/usr/share/pocketsphinx/test/data';
 const SPHINX_MODEL = '/usr/share/pocketsphinx/model/en-us';
 const CODEC2 = '/usr/share/codec2/wav';
+const CODEC2_RAW = '/usr/share/codec2/raw';
 const NEEDS = {
   'asterisk-core-sounds-en': SCRIPT,
   'asterisk-core-sounds-en-g722': `${PROMPTS}/vm-sorry.g722`,
@@ -25,6 +26,37 @@ const MIN_WORDS = 3;
 /** The aligner counts in frames of this length. */
 const FRAME_MS = 10;
 
+/**
+ * The part `more speakers`: a file, the stretch of it in milliseconds, and the sentences said there. The texts are
+ * model-labelled. A file without a header has a `rate`.
+ */
+const HTS = { path: `${CODEC2_RAW}/hts.raw`, rate: 8000 };
+const PASSAGES = [
+  { ...HTS, from: 3000, to: 6000, text: 'The hat brim was wide and too droopy.' },
+  { ...HTS, from: 9000, to: 12_000, text: 'The juice of lemons makes fine punch.' },
+  { ...HTS, from: 12_000, to: 15_000, text: 'The wagon moved on well oiled wheels.' },
+  { ...HTS, from: 15_000, to: 18_000, text: 'March the soldiers past the next hill.' },
+  { ...HTS, from: 18_000, to: 21_000, text: 'Her purse was full of useless trash.' },
+  { ...HTS, from: 21_000, text: 'Kick the ball straight and follow through.' },
+  {
+    path: `${CODEC2_RAW}/speech_orig_16k.wav`,
+    text: `The birch canoe slid on the smooth planks. Glue the sheet to the dark blue background.
+      It's easy to tell the depth of a well. Four hours of steady work faced us.`,
+  },
+  {
+    path: `${CODEC2}/ve9qrp.wav`,
+    from: 500,
+    to: 12_700,
+    text: `W five A B C here is victor echo nine quebec romeo papa.
+      My name is Bruce, bravo romeo uniform charlie echo. I'm located in Sackville, New Brunswick.`,
+  },
+  { path: `${CODEC2}/vk5qi.wav`, from: 10_000, text: 'Five four three two one.' },
+  { path: `${SPHINX_DATA}/goforward.raw`, rate: 16_000, text: 'Go forward ten meters.' },
+  { path: `${SPHINX_DATA}/numbers.raw`, rate: 16_000, text: 'Thirty three four or six ninety two.' },
+  { path: `${SPHINX_DATA}/something.raw`, rate: 16_000, text: 'Go somewhere and do something.' },
+  { path: `${SPHINX_DATA}/tidigits/dhd.2934z.raw`, rate: 16_000, text: 'Two nine three four zero.' },
+];
+
 export const missingPackages = () => Object.keys(NEEDS).filter((name) => !existsSync(NEEDS[name]));
 
 const wordsOf = (text) =>
@@ -33,10 +65,16 @@ const wordsOf = (text) =>
     .replace(/\b\d\b/g, (digit) => DIGITS[digit])
     .match(/[\w']+/g) ?? [];
 
-function decode(path) {
+function decode(path, rate) {
+  const input = [...(rate ? ['-f', 's16le', '-ar', `${rate}`] : []), '-i', path];
   const output = ['-f', 's16le', '-ac', '1', '-ar', `${LISTENING_RATE}`, '-'];
-  return toSamples(execFileSync('ffmpeg', ['-loglevel', 'error', '-i', path, ...output]));
+  return toSamples(
+    execFileSync('ffmpeg', ['-loglevel', 'error', ...input, ...output], { maxBuffer: Infinity }),
+  );
 }
+
+const excerpt = (samples, fromMs, toMs) =>
+  samples.slice((fromMs * LISTENING_RATE) / 1000, (toMs * LISTENING_RATE) / 1000);
 
 /** Every prompt that is one whole sentence. Alphabetical neighbours are alike, so they stay in the same part. */
 function prompts() {
@@ -93,6 +131,25 @@ function align(samples, words, dictionary) {
   }
 }
 
+/** Aligns a passage as a whole, and cuts it halfway between its sentences. Gives nothing where alignment fails. */
+async function sentencesIn({ path, rate, from = 0, to = Infinity, text }, timeWords) {
+  const samples = excerpt(decode(path, rate), from, to);
+  const rest = [...(await timeWords(samples, wordsOf(text)))];
+  if (rest.length !== wordsOf(text).length) return [];
+  let end = 0;
+  return text.match(/[^.]+/g).map((sentence) => {
+    const start = end;
+    const words = rest.splice(0, wordsOf(sentence).length);
+    end = (words.at(-1).to + (rest[0]?.from ?? Infinity)) / 2;
+    return {
+      path: `${path}#${from + start}`,
+      part: 'more speakers',
+      samples: excerpt(samples, start, end),
+      words: words.map((word) => ({ ...word, from: word.from - start, to: word.to - start })),
+    };
+  });
+}
+
 /** `words` are `{ word, from, to }`, in milliseconds. */
 export async function loadRecordings({ transcribe, remember }) {
   const dictionary = new Map();
@@ -100,12 +157,19 @@ export async function loadRecordings({ transcribe, remember }) {
     const [word] = line.split(/[ (]/);
     dictionary.set(word, [...(dictionary.get(word) ?? []), line]);
   }
+  const timeWords = (samples, words) => remember('words', samples, () => align(samples, words, dictionary));
   const recordings = [];
   const found = [...prompts(), ...(await otherSpeakers(transcribe))];
   for (const { path, words, part } of found) {
     const samples = decode(path);
-    const timed = await remember('words', samples, () => align(samples, words, dictionary));
+    const timed = await timeWords(samples, words);
     if (timed.length === words.length) recordings.push({ path, part, samples, words: timed });
   }
-  return { recordings, unaligned: found.length - recordings.length };
+  let unaligned = found.length - recordings.length;
+  for (const passage of PASSAGES) {
+    const sentences = await sentencesIn(passage, timeWords);
+    recordings.push(...sentences);
+    if (sentences.length === 0) unaligned++;
+  }
+  return { recordings, unaligned };
 }
