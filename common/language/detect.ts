@@ -1,6 +1,6 @@
-import { eld } from 'eld/extrasmall';
 import { wordsOf } from '../words.js';
 import { LOCALES } from './locales/index.js';
+import { eld } from './ngram-detector.js';
 import { isRomanisedHindi } from './romanised-hindi.js';
 import { withoutScript } from './tags.js';
 
