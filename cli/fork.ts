@@ -5,11 +5,13 @@ import type { Drainable } from '../common/service.js';
 import { StartError, type Environment } from '../common/settings.js';
 import { spawnChild } from './child.js';
 import { keepRunning, type Running } from './keep-running.js';
+import type { WorkerPlan } from './worker-plan.js';
 
 /** What a command reports once it is serving. */
 export interface Ready {
   url?: string;
   link?: string;
+  plan?: WorkerPlan;
 }
 
 type Outcome = { ready: Ready } | { refused: string };
@@ -54,11 +56,25 @@ export async function forkCommand(
   return { ...first.ready, ...keepRunning({ name: fork.name, first, restart, log }) };
 }
 
+/**
+ * Checks the config file, the settings, the machine and LiveKit, and works out what the worker processes run with.
+ * That loads the providers' libraries and the operator's code, so a process does it and then exits.
+ */
+export async function forkPlan(env: Environment, signal: AbortSignal): Promise<WorkerPlan> {
+  const fork = { name: 'The check of the settings', args: ['plan'], env, stopGraceMs: ABANDON_GRACE_MS };
+  const running = await launch(fork, signal);
+  await running.stop();
+  if (!running.ready.plan) throw new Error(`${fork.name} gave no plan`);
+  return running.ready.plan;
+}
+
 async function launch(fork: Fork, signal: AbortSignal): Promise<Running & { ready: Ready }> {
   signal.throwIfAborted();
   const child = spawnChild(process.execPath, [MAIN, ...fork.args], {
     env: { ...fork.env, AVA_FORKED: '1' },
     stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+    // Audio for the end-of-turn model crosses as bytes.
+    serialization: 'advanced',
   });
 
   const received = (event: ChildEvent) =>

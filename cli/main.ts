@@ -42,6 +42,16 @@ program
   );
 
 program
+  .command('plan', { hidden: true })
+  .action(() => serve('agent', async (run) => (await import('./commands/plan.js')).plan(run)));
+
+program
+  .command('turn-model', { hidden: true })
+  .action(() =>
+    serve('turn-model', async (run) => (await import('./commands/turn-model.js')).turnModel(run)),
+  );
+
+program
   .command('models')
   .description("serve the local models behind OpenAI's HTTP API")
   .addArgument(

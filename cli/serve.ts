@@ -2,11 +2,13 @@ import { Console } from 'node:console';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { styleText } from 'node:util';
 import { z } from 'zod';
+import { withSmallYoungGeneration } from '../common/heap.js';
 import { captureConsole, createLogger, type Logger } from '../common/log.js';
 import type { Drainable, Service } from '../common/service.js';
 import { milliseconds, readSettings, StartError, type Environment } from '../common/settings.js';
 import { loadEnvironment } from './env-file.js';
 import { isForked, sendToParent, type Ready } from './fork.js';
+import type { WorkerPlan } from './worker-plan.js';
 
 /** What a command is given. */
 export interface Run {
@@ -45,7 +47,7 @@ export async function serve(name: string, command: (run: Run) => Promise<Ready>)
     const notices = log.child({}, { level: 'info' });
     const { AVA_DRAIN_MS } = readSettings(drainSettings, env);
     process.on('unhandledRejection', (error) => log.error({ err: error }, 'unhandled rejection'));
-    const ready = await command({
+    const run: Run = {
       env,
       log,
       signal,
@@ -55,7 +57,8 @@ export async function serve(name: string, command: (run: Run) => Promise<Ready>)
         services.unshift(service);
         return service;
       },
-    });
+    };
+    const ready = await withSmallYoungGeneration(() => command(run));
     process.on('message', (message) => {
       if (isForked && message === 'drain') void drain().then(() => sendToParent('drained'));
     });
@@ -110,6 +113,10 @@ function stopSignals(): { signal: AbortSignal; atOnce: AbortSignal } {
     }, PARENT_POLL_MS);
   }
   return { signal: leaving.signal, atOnce: stopping.signal };
+}
+
+export function describeProviders({ stt, llm, tts }: WorkerPlan['providers']): string {
+  return `Speech recognition: ${stt}. Language model: ${llm}. Voice: ${tts}.`;
 }
 
 /** The last thing a start prints, set apart from the lines around it. */

@@ -11,6 +11,8 @@ import { STAGES } from './stages.js';
 /** Stands in for a URL that will be known only once its server has started. */
 export const PLACEHOLDER_URL = 'http://127.0.0.1';
 
+export type WorkerPlan = ReturnType<typeof planWorker>;
+
 /** What a worker on this machine would run with. Throws a `StartError` if it could not start. */
 export function planWorker(given: Environment, extra?: ProviderDescriptor[]) {
   const providers = new ProviderRegistry(given, extra).defaults;
@@ -27,13 +29,11 @@ export function planWorker(given: Environment, extra?: ProviderDescriptor[]) {
     if (!isSet(env.LOCAL_API_KEY)) env.LOCAL_API_KEY = newSecret();
     readSettings(localSettings, env);
   }
-  const { AVA_WORKER_MODE, AVA_WORKER_PROCESSES } = readSettings(workerSettings, env);
+  const { AVA_WORKER_MODE, AVA_WORKER_PROCESSES, AVA_TURN_MODEL } = readSettings(workerSettings, env);
   const processes =
     AVA_WORKER_MODE === 'isolated' ? 1 : (AVA_WORKER_PROCESSES ?? processesFor(thisMachine()));
   env.AVA_WORKER_PROCESSES = String(processes);
-  return { env, providers, modelsToRun, processes };
-}
-
-export function describeProviders({ stt, llm, tts }: ProviderRegistry['defaults']): string {
-  return `Speech recognition: ${stt}. Language model: ${llm}. Voice: ${tts}.`;
+  // In isolated mode the framework runs the model in a process of its own.
+  const runsTurnModel = AVA_TURN_MODEL && AVA_WORKER_MODE === 'shared';
+  return { env, providers, modelsToRun, processes, runsTurnModel };
 }

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { Sharp } from 'sharp';
 
 /** Enough for a model to read a slide or a receipt. Providers scale anything larger down themselves. */
@@ -32,20 +33,7 @@ function checkFormat(file: Uint8Array): void {
   throw new BadImage(`The image is ${format ? `${format}, ` : ''}not JPEG, PNG or WebP.`);
 }
 
-let running = 0;
-const waiting: (() => void)[] = [];
-
-async function withSlot<Result>(work: () => Promise<Result>): Promise<Result> {
-  if (running < CONCURRENCY) running++;
-  else await new Promise<void>((start) => waiting.push(start));
-  try {
-    return await work();
-  } finally {
-    const next = waiting.shift();
-    if (next) next();
-    else running--;
-  }
-}
+const withSlot = pLimit(CONCURRENCY);
 
 async function loadSharp() {
   const { default: sharp } = await import('sharp');

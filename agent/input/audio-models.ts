@@ -3,6 +3,7 @@ import { setImmediate as nextTick, setTimeout as sleep } from 'node:timers/promi
 import type { inference, VAD } from '@livekit/agents';
 import builtIn from '@livekit/local-inference';
 import { AudioFrame } from '@livekit/rtc-node';
+import pLimit from 'p-limit';
 import { z } from 'zod';
 import { Channel } from '../../common/channel.js';
 import { joinSamples, LISTENING_RATE, toSamples } from '../../common/pcm.js';
@@ -15,7 +16,12 @@ import type { loadCleanup } from './cleanup/cleanup.js';
 export interface AudioModels {
   createDetector: () => VoiceDetector;
   createCleanup: Awaited<ReturnType<typeof loadCleanup>>;
-  turnEnd?: Awaited<ReturnType<typeof loadTurnEndModel>>;
+  turnEnd?: TurnEndModel;
+}
+
+export interface TurnEndModel {
+  /** The chance that the caller has finished, or nothing if the model cannot say. It never rejects. */
+  predict(samples: Int16Array, language?: string): Promise<number | undefined>;
 }
 
 const WINDOW_SAMPLES = 512;
@@ -111,7 +117,7 @@ export async function loadPluginVad(load: () => VAD | Promise<VAD>): Promise<() 
 
 /** A prediction's deadline. By then the transcript has arrived, and the turn is decided without the model. */
 const LATE_MS = 250;
-/** A prediction takes about 30 ms, so any more than these would be late. */
+/** For each thread. A prediction takes 30 ms or more, so any more than these would be late. */
 const MAX_WAITING = 8;
 
 export type Executor = NonNullable<inference.TurnDetectorOptions['executor']>;
@@ -130,18 +136,34 @@ function loadWeights(): Executor {
 }
 
 /** LiveKit's local end-of-turn model, on weights of its own unless it is given an executor. */
-export async function loadTurnEndModel(weights: Executor = loadWeights()) {
-  // The model's licence allows its use only with the framework, so it is not called directly.
+export async function loadTurnEndModel(weights?: Executor): Promise<TurnEndModel> {
   const { TurnDetector } = (await loadFramework()).inference;
+  return withDeadline(createTurnEndModel(TurnDetector, { weights }));
+}
+
+/** The same model, which gives no prediction in place of a late one. */
+export function withDeadline(model: TurnEndModel): TurnEndModel {
+  return {
+    predict: (samples, language) =>
+      Promise.race([model.predict(samples, language), sleep(LATE_MS, undefined)]),
+  };
+}
+
+/**
+ * The model without a deadline for its answers. Its licence allows its use only with the framework, so it is called
+ * through `TurnDetector`. `threads` predictions run at once, and one that has waited until it is late is not run.
+ */
+export function createTurnEndModel(
+  TurnDetector: typeof inference.TurnDetector,
+  { weights = loadWeights(), threads = 1 }: { weights?: Executor; threads?: number },
+): TurnEndModel {
   const executor: Executor = {
     // The detector would turn an error into a confident 0.
     doInference: (method, data) => weights.doInference(method, data).catch(() => ({ probability: NaN })),
   };
   // Without a version it chooses LiveKit Cloud in some environments.
   const detector = new TurnDetector({ version: 'v1-mini', executor });
-  // One prediction at a time: each holds a thread of libuv's pool, which Silero and DNS need too.
-  let queue = Promise.resolve<number | undefined>(undefined);
-  let waiting = 0;
+  const limit = pLimit(threads);
 
   async function run(samples: Int16Array, threshold: number) {
     const stream = detector.stream();
@@ -159,18 +181,15 @@ export async function loadTurnEndModel(weights: Executor = loadWeights()) {
   }
 
   return {
-    /** The chance that the caller has finished, or nothing if the model cannot say. It never rejects. */
-    async predict(samples: Int16Array, language = 'en') {
+    async predict(samples, language = 'en') {
       // The detector's own look-up answers for every language, with the threshold for English.
       const threshold = detector.thresholds[language.toLowerCase().replace(/[-_].*/, '')];
-      if (typeof threshold !== 'number' || samples.length === 0 || waiting >= MAX_WAITING) return undefined;
-      waiting++;
+      const isFlooded = limit.activeCount + limit.pendingCount >= MAX_WAITING * threads;
+      if (typeof threshold !== 'number' || samples.length === 0 || isFlooded) return undefined;
       const [audio, deadline] = [samples.slice(), performance.now() + LATE_MS];
-      queue = queue
-        .then(() => (performance.now() < deadline ? run(audio, threshold) : undefined))
-        .catch(() => undefined)
-        .finally(() => waiting--);
-      return Promise.race([queue, sleep(LATE_MS, undefined)]);
+      return limit(() => (performance.now() < deadline ? run(audio, threshold) : undefined)).catch(
+        () => undefined,
+      );
     },
   };
 }

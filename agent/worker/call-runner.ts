@@ -8,7 +8,7 @@ import { Metrics } from '../../common/metrics.js';
 import { Call, type CallServices } from '../transports/call.js';
 import type { AnyJob } from '../transports/job.js';
 import { loadCleanup } from '../input/cleanup/cleanup.js';
-import { loadSilero, loadTurnEndModel, type Executor } from '../input/audio-models.js';
+import { loadSilero, type TurnEndModel } from '../input/audio-models.js';
 import { HistoryStore } from '../generation/memory/history-store.js';
 import { Spool, Wallets } from '../billing/wallet.js';
 import { Marketplace } from '../tools/plugins/marketplace.js';
@@ -23,11 +23,8 @@ const FLUSH_MS = 8000;
 
 export type CallRunner = Awaited<ReturnType<typeof createCallRunner>>;
 
-/**
- * Loads what the calls of a process share, whether it runs many or one. `inference` is given to the process of an
- * isolated call, and runs the end-of-turn model in the process that holds it.
- */
-export async function createCallRunner(env: Environment, log: Logger, id: string, inference?: Executor) {
+/** Loads what the calls of a process share, whether it runs many or one. Another process holds `turnEnd`'s weights. */
+export async function createCallRunner(env: Environment, log: Logger, id: string, turnEnd: TurnEndModel) {
   const settings = readSettings(workerSettings, env);
   const { LIVEKIT_URL, LIVEKIT_API_KEY, LIVEKIT_API_SECRET, AVA_ROOM_FLOOD_RATE } = settings;
   const rooms = new RoomServiceClient(httpUrl(LIVEKIT_URL), LIVEKIT_API_KEY, LIVEKIT_API_SECRET);
@@ -43,7 +40,7 @@ export async function createCallRunner(env: Environment, log: Logger, id: string
     calls: {
       describe: () => ({
         worker_id: id,
-        memory_mb: inference ? memoryMb() : 0,
+        memory_mb: settings.AVA_WORKER_MODE === 'isolated' ? memoryMb() : 0,
         sessions: [...calls].flatMap(({ listing }) => listing ?? []),
       }),
       end(session, reason) {
@@ -71,7 +68,7 @@ export async function createCallRunner(env: Environment, log: Logger, id: string
     audioModels: {
       createDetector: configFile.createDetector ?? loadSilero(),
       createCleanup: await loadCleanup(),
-      turnEnd: settings.AVA_TURN_MODEL ? await loadTurnEndModel(inference) : undefined,
+      turnEnd: settings.AVA_TURN_MODEL ? turnEnd : undefined,
     },
   };
 

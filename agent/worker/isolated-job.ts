@@ -1,6 +1,7 @@
 import { defineAgent, type JobContext } from '@livekit/agents';
 import { captureConsole, createLogger } from '../../common/log.js';
 import { readSettings } from '../../common/settings.js';
+import { loadTurnEndModel } from '../input/audio-models.js';
 import { workerSettings } from '../settings.js';
 import { readJob } from '../transports/job.js';
 import { createCallRunner, type CallRunner } from './call-runner.js';
@@ -18,9 +19,10 @@ export default defineAgent({
     // A throw from a timer in the operator's code must not end the call.
     process.on('uncaughtException', (error) => log.error({ err: error }, 'An exception escaped a call'));
     captureConsole(log);
-    runner = await createCallRunner(process.env, log, process.env.AVA_WORKER_ID ?? '', {
+    const turnEnd = await loadTurnEndModel({
       doInference: (method, data) => inference.doInference(method, data),
     });
+    runner = await createCallRunner(process.env, log, process.env.AVA_WORKER_ID ?? '', turnEnd);
   },
 
   // It returns at once, since the framework waits for it before it runs the shutdown callbacks.

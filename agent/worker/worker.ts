@@ -1,11 +1,13 @@
 import { JobStatus, WorkerStatus, type Job, type JobAssignment } from '@livekit/protocol';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { compactHeap } from '../../common/heap.js';
 import { newId } from '../../common/ids.js';
 import { Latch } from '../../common/latch.js';
 import type { Logger } from '../../common/log.js';
 import type { Drainable } from '../../common/service.js';
 import { readSettings, type Environment } from '../../common/settings.js';
 import { shouldRecycle } from '../../common/recycling.js';
+import type { TurnEndModel } from '../input/audio-models.js';
 import { workerSettings } from '../settings.js';
 import type { AnyJob } from '../transports/job.js';
 import { Capacity } from './status.js';
@@ -27,13 +29,16 @@ export interface WorkerOptions {
   slot: string;
   /** Asks for a fresh process to take over. This one is drained once that one serves. May be called again. */
   retire: () => void;
+  /** The end-of-turn model that the machine's worker processes share. */
+  turnEnd: TurnEndModel;
 }
 
 /** Registers with LiveKit and hosts the calls that it dispatches, all in this process. */
-export async function startWorker({ env, log, slot, retire }: WorkerOptions): Promise<Drainable> {
+export async function startWorker({ env, log, slot, retire, turnEnd }: WorkerOptions): Promise<Drainable> {
   const settings = readSettings(workerSettings, env);
   const id = newId('worker');
-  const runner = await createCallRunner(env, log, id);
+  const runner = await createCallRunner(env, log, id, turnEnd);
+  await compactHeap();
   const ownCores = Math.max(1, thisMachine().cores / (settings.AVA_WORKER_PROCESSES ?? 1));
   const load = new Load(settings.AVA_MAX_CALLS_PER_WORKER ?? MAX_CALLS, ownCores);
   const stopping = new AbortController();

@@ -1,29 +1,26 @@
-import { loadConfig } from '../../agent/worker/config-file.js';
 import { thisMachine } from '../../agent/worker/load.js';
+import { compactHeap } from '../../common/heap.js';
 import { newId } from '../../common/ids.js';
-import { readSettings, liveKitSettings } from '../../common/settings.js';
-import { checkRequirements, unmetRequirements } from '../../local-models/requirements.js';
-import { forkCommand, isForked, type Ready } from '../fork.js';
-import { checkLiveKit } from '../livekit/check.js';
-import { unlessStopped, type Run } from '../serve.js';
-import { describeProviders, planWorker } from '../worker-plan.js';
+import { unmetRequirements } from '../../local-models/requirements.js';
+import { forkCommand, forkPlan, isForked, type Ready } from '../fork.js';
+import { describeProviders, type Run } from '../serve.js';
+import { TurnModelRelay } from '../turn-model-ipc.js';
 
 /** Time to end every call and report it to the backend. */
 const WORKER_GRACE_MS = 12_000;
-/** It stops after the workers, so at most one abandoned inference is still running. */
+/** The models stop after the workers, so only abandoned inferences are still running. */
 const MODELS_GRACE_MS = 3000;
+/** One prediction may run at a time for this many worker processes. Each prediction spreads over several cores. */
+const PROCESSES_PER_PREDICTION = 2;
+/** glibc's own threshold, which it would raise as it goes. Large blocks that are freed then return to the system. */
+const MALLOC_SETTINGS = { MALLOC_MMAP_THRESHOLD_: String(128 * 1024) };
 
 export async function agent(run: Run): Promise<Ready> {
-  const { report, signal, own } = run;
-  const liveKit = readSettings(liveKitSettings, run.env);
-  const config = await unlessStopped(loadConfig(run.env), signal);
-  const { env, providers, modelsToRun, processes } = planWorker(run.env, config.providers);
-  const { bytes } = thisMachine();
-  checkRequirements(modelsToRun, bytes);
+  const { report, own } = run;
+  const { env, providers, modelsToRun, processes, runsTurnModel } = await forkPlan(run.env, run.signal);
   // Calls work without plugin search, so its model does not stop the start.
-  const noSearch = modelsToRun.includes('embedding') && unmetRequirements(['embedding'], bytes);
+  const noSearch = modelsToRun.includes('embedding') && unmetRequirements(['embedding'], thisMachine().bytes);
   if (noSearch) report(noSearch);
-  await unlessStopped(checkLiveKit(liveKit), signal);
 
   if (modelsToRun.length > 0) {
     const models = await forkCommand(
@@ -39,9 +36,25 @@ export async function agent(run: Run): Promise<Ready> {
     env.LOCAL_BASE_URL = own(models).url;
   }
 
-  const fork = { name: 'A worker process', env, stopGraceMs: WORKER_GRACE_MS };
+  const relay = new TurnModelRelay();
+  const turnModel = {
+    name: 'The end-of-turn model process',
+    args: ['turn-model'],
+    env: { ...env, UV_THREADPOOL_SIZE: String(Math.ceil(processes / PROCESSES_PER_PREDICTION)) },
+    stopGraceMs: MODELS_GRACE_MS,
+    onReady: relay.setModel,
+  };
+  const fork = {
+    name: 'A worker process',
+    env: { ...MALLOC_SETTINGS, ...env },
+    stopGraceMs: WORKER_GRACE_MS,
+    onReady: relay.addWorker,
+  };
   const start = () => forkCommand({ ...fork, args: ['worker', newId('slot')] }, run);
-  const starts = await Promise.allSettled(Array.from({ length: processes }, start));
+  const [modelStarts, starts] = await Promise.all([
+    Promise.allSettled(runsTurnModel ? [forkCommand(turnModel, run).then(own)] : []),
+    Promise.allSettled(Array.from({ length: processes }, start)),
+  ]);
   const workers = starts.filter((start) => start.status === 'fulfilled').map(({ value }) => value);
   own({
     async drain() {
@@ -51,7 +64,8 @@ export async function agent(run: Run): Promise<Ready> {
       await Promise.all(workers.map((worker) => worker.stop()));
     },
   });
-  for (const start of starts) if (start.status === 'rejected') throw start.reason;
+  for (const start of [...starts, ...modelStarts]) if (start.status === 'rejected') throw start.reason;
+  await compactHeap();
 
   if (!isForked) report(`${describeProviders(providers)}\nThe agent worker is ready for calls.`);
   return {};

@@ -1,5 +1,6 @@
 import { startBridge } from '../../bridge/bridge.js';
 import { bridgeSettings } from '../../bridge/settings.js';
+import { compactHeap } from '../../common/heap.js';
 import { liveKitSettings, readSettings } from '../../common/settings.js';
 import { recycleBridge, logUncaughtExceptions } from '../bridge-recycling.js';
 import { isForked, type Ready } from '../fork.js';
@@ -15,6 +16,7 @@ export async function bridge(run: Run, withLink: boolean): Promise<Ready> {
   await unlessStopped(checkLiveKit(liveKit), signal);
 
   const first = own(await unlessStopped(startBridge({ env, log, withLink }), signal));
+  await compactHeap();
   logUncaughtExceptions(run);
   recycleBridge(first, { ...run, env }).catch(() => undefined);
   const { url, link } = first;

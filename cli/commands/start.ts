@@ -7,12 +7,12 @@ import { liveKitSettings, readSettings, StartError } from '../../common/settings
 import { checkRequirements } from '../../local-models/requirements.js';
 import { REENCRYPT_ADVICE } from '../../protocol/routes/secret.js';
 import { forkCommand, type Ready } from '../fork.js';
-import { startBanner, unlessStopped, type Run } from '../serve.js';
+import { describeProviders, startBanner, unlessStopped, type Run } from '../serve.js';
 import { checkLiveKit } from '../livekit/check.js';
 import { startLiveKit } from '../livekit/server.js';
 import { requirePort } from '../ports.js';
 import { adminKeyNote, bridgeEnvironment, isSet, withSecrets } from '../secrets.js';
-import { describeProviders, planWorker, PLACEHOLDER_URL } from '../worker-plan.js';
+import { planWorker, PLACEHOLDER_URL } from '../worker-plan.js';
 
 /** Time to end every call, report it to the backend and stop the local models. */
 const AGENT_GRACE_MS = 16_000;

@@ -177,9 +177,12 @@ describe('a start', () => {
     expect((await client.ask('Hello')).text).toBe('You said: Hello');
     await client.close();
     await ava.exited;
-    // The agent passes the signal on before its own line is written.
-    const [first, second, ...rest] = ava.output().match(/(?<="msg":"stopping )\w+/g);
-    expect([[first, second].sort(), rest]).toEqual([['agent', 'worker'], ['bridge']]);
+    // The agent passes the signal on before its own line is written. Each `plan` process ended as an agent started.
+    const [first, second, ...rest] = ava.output().match(/(?<="msg":"stopping )(?!plan)[\w-]+/g);
+    expect([[first, second].sort(), rest]).toEqual([
+      ['agent', 'worker'],
+      ['turn-model', 'bridge'],
+    ]);
   });
 
   test('prints the same link next time', async () => {

@@ -23,6 +23,20 @@ test('each process takes calls up to its cap, and one that is killed costs only 
   expect((await (await stack.connect()).ask('Hello')).text).toBe('You said: Hello');
 });
 
+test('the processes share one end-of-turn model, and a spoken turn is answered while it hangs', async () => {
+  const agent = await stack.startWorker({ AVA_WORKER_PROCESSES: '2' });
+  const models = descendants(agent.child.pid).filter(({ command }) => command.endsWith('main.js turn-model'));
+  expect(models).toHaveLength(1);
+  const client = await stack.connect();
+  const caller = await new Caller(client).offer();
+
+  process.kill(models[0].pid, 'SIGSTOP');
+  stack.deepgram.transcript = 'hello Ava';
+  await caller.say('Can you hear me now');
+  expect((await client.response()).text).toBe('You said: hello Ava');
+  await agent.waitFor(/The end-of-turn model process is running again/);
+});
+
 test('connect cycles leave nothing behind, and recycling a process loses no call', async () => {
   const agent = await stack.startWorker({ AVA_RECYCLE_CALLS: '12' });
   const [first] = workerPids(agent);

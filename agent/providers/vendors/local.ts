@@ -53,6 +53,9 @@ const loadPlugin = () => loadFramework().then(() => import('@livekit/agents-plug
 
 /** Transcribes each stretch of speech once it ends, on any server that has OpenAI's `/audio/transcriptions`. */
 export function openAiTranscription(endpoint: Endpoint, model: string): SpeechToText {
+  // A worker makes its default providers as it starts, so no call waits for this. A failed load fails the first segment.
+  const loading = loadPlugin();
+  loading.catch(() => undefined);
   return {
     name: endpoint.name,
     // Segments are sent without waiting for each other, so by then each has an answer or has failed.
@@ -60,9 +63,6 @@ export function openAiTranscription(endpoint: Endpoint, model: string): SpeechTo
     listen(request, signal) {
       const life = streamLifecycle(endpoint, request, signal);
       const language = readTag(request.language)?.language;
-      // The plugin starts to load before the caller speaks. A failed load surfaces as the first segment's failure.
-      const loading = loadPlugin();
-      loading.catch(() => undefined);
 
       async function transcribe(samples: Int16Array): Promise<string> {
         if (durationMs(samples, LISTENING_RATE) < MIN_SEGMENT_MS) return '';
