@@ -13,7 +13,7 @@ export const MAX_ERROR_CHARS = 300;
 
 /** How often one thing happened. No field is of a client's choosing, so there are only so many of these. */
 export const metricRow = z.object({
-  kind: z.enum(['call', 'failed_call', 'turn', 'request', 'failed_request']),
+  kind: z.enum(['call', 'failed_call', 'turn', 'request', 'failed_request', 'hedge', 'hedge_won']),
   stage: stage.optional().describe("A request's, or for a turn the one whose first output ended the wait"),
   provider: z
     .string()

@@ -165,6 +165,12 @@ export const sharedSettings = z.object({
     .describe(
       "The embedding provider's model, which Ava's own local server ignores. Unset: `text-embedding-3-small`, or locally `all-minilm`",
     ),
+  AVA_HEDGING: z
+    .stringbool({ error: 'must be true or false' })
+    .default(true)
+    .describe(
+      'Whether a late request to the model or the voice is [sent again](providers.md#hedged-requests)',
+    ),
   AVA_CLIENT_MODELS: commaList
     .default(['openai/gpt-oss-120b', 'openai/gpt-oss-20b'])
     .describe('The Groq models that a client may pick, comma-separated'),

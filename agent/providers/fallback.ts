@@ -1,5 +1,6 @@
+import { race, type Contender } from './hedging.js';
 import { Refusal } from './tts/voice.js';
-import { ProviderError, type CallContext, type ChatModel } from './types.js';
+import { ProviderError, type CallContext, type ChatModel, type ChatRequest } from './types.js';
 
 /** A few turns, so that an outage does not delay each of them. It doubles with each further failure. */
 export const COOLDOWN_MS = 30_000;
@@ -13,8 +14,14 @@ const CALLS_TO_OPEN = 3;
 /** The 4xx statuses that are about the account or the provider's load. All others are about the request. */
 const ACCOUNT_STATUSES = [401, 402, 408, 429];
 
-/** Several times a hosted model's usual wait. It leaves a fallback time to answer before the caller gives up. */
-const CHAT_TIMEOUT_MS = 4000;
+/** The least time between two probes of a provider that hangs. */
+export const PROBE_EVERY_MS = 5000;
+
+/** A speech-to-speech model that loses a race loses its session, and with it the audio of the conversation so far. */
+const SPEECH_TO_SPEECH_SLACK_MS = 2000;
+
+/** Sends a small request that holds nothing of any caller's, and resolves at its first output. */
+export type Probe = () => Promise<void>;
 
 class Cooldown {
   #until = -Infinity;
@@ -41,18 +48,29 @@ class Cooldown {
 /**
  * One provider's breaker at one stage, shared by a worker's calls. Any failure opens the circuit for the call that had
  * it. It opens for all calls only when several have failed for a reason that is not in their requests.
+ *
+ * Finding that a provider hangs costs a caller a wait, so a hang opens it for all calls until a probe is answered. If the
+ * fault was in one caller's request, that is at once.
  */
 export class CircuitBreaker {
   #shared = new Cooldown();
   readonly #failedCalls = new Set<Cooldown>();
+  #isHung = false;
+  #answeredAt = -Infinity;
+  #probedAt = -Infinity;
+  #probing?: Promise<void>;
 
   /** One call's circuit. `onSharedOpen` is called when it first finds that other calls have opened it. */
-  forCall(onSharedOpen: () => void) {
+  forCall(onSharedOpen: () => void, probe?: Probe) {
     const own = new Cooldown();
     let wasOpen = false;
+    let hangsInARow = 0;
     return {
+      /** Also starts a probe if one is due, so a worker without calls sends none. */
       isOpen: () => {
-        const isOpen = own.isActive || this.#shared.isActive;
+        if (probe && this.#isHung && performance.now() - this.#probedAt >= PROBE_EVERY_MS)
+          void this.#probe(probe);
+        const isOpen = own.isActive || this.#shared.isActive || this.#isHung;
         if (isOpen && !wasOpen && !own.isActive) onSharedOpen();
         return (wasOpen = isOpen);
       },
@@ -62,12 +80,39 @@ export class CircuitBreaker {
         this.#failedCalls.clear();
         this.#shared.start(error);
       },
+      /** A request sent at `sentAt` has had no answer. Resolves to whether the provider answers other requests. */
+      recordHang: async (error: ProviderError, sentAt: number) => {
+        if (++hangsInARow > 1) own.start(error);
+        if (probe && this.#answeredAt < sentAt) {
+          wasOpen = this.#isHung = true;
+          await this.#probe(probe);
+        }
+        return !this.#isHung;
+      },
       recordSuccess: () => {
         own.end();
+        hangsInARow = 0;
         this.#failedCalls.clear();
         this.#shared = new Cooldown();
+        this.#recordAnswer();
       },
     };
+  }
+
+  #probe(probe: Probe): Promise<void> {
+    if (this.#probing) return this.#probing;
+    this.#probedAt = performance.now();
+    const onRefused = (error: unknown) => {
+      if (error instanceof ProviderError && isAboutRequest(error)) this.#recordAnswer();
+    };
+    return (this.#probing = probe()
+      .then(() => this.#recordAnswer(), onRefused)
+      .finally(() => (this.#probing = undefined)));
+  }
+
+  #recordAnswer(): void {
+    this.#isHung = false;
+    this.#answeredAt = performance.now();
   }
 }
 
@@ -87,48 +132,51 @@ export function withOpenCircuit<Provider>(providers: Guarded<Provider>[]): Guard
   return providers.length > 1 ? providers.filter(({ circuit }) => circuit.isOpen()) : [];
 }
 
-export function closedFirst<Provider>(providers: Guarded<Provider>[], open = withOpenCircuit(providers)) {
-  return [...providers.filter((provider) => !open.includes(provider)), ...open];
+export function closedFirst<Provider extends Guarded<unknown>>(
+  providers: Provider[],
+  open: unknown[] = withOpenCircuit(providers),
+) {
+  return providers.toSorted((a, b) => Number(open.includes(a)) - Number(open.includes(b)));
 }
 
-/** Asks each model in turn until one begins to answer. A failure after that is final, since the caller has heard part. */
+/** Streams the reply of the first model that begins to answer. A failure after that is final, since the caller has heard part. */
 export function chatWithFallback(
-  models: [Guarded<ChatModel>, ...Guarded<ChatModel>[]],
+  models: [Contender<ChatModel>, ...Contender<ChatModel>[]],
   note: CallContext['note'],
 ): ChatModel {
+  const toolsOf = (model: ChatModel, { builtInTools }: ChatRequest) =>
+    builtInTools?.filter((tool) => model.builtInTools.includes(tool));
+
   return {
     ...models[0],
+    warm: () => closedFirst(models)[0]?.warm?.(),
     async *stream(request, signal) {
-      const order = closedFirst(models);
-      for (const [at, model] of order.entries()) {
-        const next = order[at + 1];
-        const builtInTools = request.builtInTools?.filter((tool) => model.builtInTools.includes(tool));
-        const timeout = new AbortController();
-        const giveUp = () =>
-          timeout.abort(new ProviderError(`${model.name} did not answer within ${CHAT_TIMEOUT_MS / 1000} s`));
-        const isTimed = next && !next.circuit.isOpen() && !model.mayBeSlow && !builtInTools?.length;
-        const timer = isTimed ? setTimeout(giveUp, CHAT_TIMEOUT_MS) : undefined;
-        const onActivity = () => clearTimeout(timer);
-        const timed = { ...request, builtInTools, onActivity, onConnected: () => timer?.refresh() };
-        let hasBegun = false;
-        try {
-          for await (const event of model.stream(timed, AbortSignal.any([signal, timeout.signal]))) {
-            clearTimeout(timer);
-            if (!hasBegun) model.circuit.recordSuccess();
-            hasBegun = true;
-            yield event;
-          }
-          return;
-        } catch (error) {
-          signal.throwIfAborted();
-          if (!(error instanceof ProviderError)) throw error;
-          model.circuit.recordFailure(error);
-          if (next)
-            note(`${error.message}, so ${next.name} answers ${hasBegun ? 'the next request' : 'instead'}.`);
-          if (!next || hasBegun) throw error;
-        } finally {
-          clearTimeout(timer);
-        }
+      const queue = closedFirst(models);
+      const { provider, outputs } = await race(queue, signal, {
+        send: (model, { signal, onActivity, onConnected }) =>
+          model.stream(
+            { ...request, builtInTools: toolsOf(model, request), onActivity, onConnected },
+            signal,
+          ),
+        urgency(model) {
+          if (model.mayBeSlow || toolsOf(model, request)?.length) return undefined;
+          if (!request.live) return {};
+          return model.hasVoice ? { slackMs: SPEECH_TO_SPEECH_SLACK_MS } : { slackMs: 0, isRepeatable: true };
+        },
+        onFailure(_, error, next = queue[0]) {
+          if (next) note(`${error.message}, so ${next.name} answers instead.`);
+        },
+      });
+      provider.circuit.recordSuccess();
+      try {
+        yield* outputs;
+      } catch (error) {
+        signal.throwIfAborted();
+        if (!(error instanceof ProviderError)) throw error;
+        provider.circuit.recordFailure(error);
+        const [next] = closedFirst(models);
+        if (next && next !== provider) note(`${error.message}, so ${next.name} answers the next request.`);
+        throw error;
       }
     },
   };

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { withTimeout } from '../../common/abort.js';
 import type { Metrics } from '../../common/metrics.js';
 import { readSettings, StartError, type Environment } from '../../common/settings.js';
 import { LOCAL_PROVIDER } from '../../protocol/billing.js';
@@ -12,7 +13,8 @@ import {
   type ProviderDescriptor,
   type SharedSettings,
 } from './descriptor.js';
-import { chatWithFallback, CircuitBreaker, closedFirst } from './fallback.js';
+import { chatWithFallback, CircuitBreaker, closedFirst, type Probe } from './fallback.js';
+import type { Contender } from './hedging.js';
 import {
   instrumentChat,
   instrumentEmbedder,
@@ -21,6 +23,7 @@ import {
   metricsObserver,
   type ProviderObserver,
 } from './instrumentation.js';
+import { FALLBACK_MS, LatencyTracker } from './latency.js';
 import { Speaker, ttsWithFallback } from './tts/speaker.js';
 import {
   ProviderError,
@@ -51,6 +54,11 @@ const DEADLINES = {
   selfHosted: { firstMs: 60_000, gapMs: 30_000 },
   ttsWithFallback: { firstMs: 3000, gapMs: 3000 },
 };
+
+const PROBE_TEXT = 'Hello.';
+
+/** Sends a probe through the providers that it is given. */
+type ProbeRequest = (providers: ProviderFactory, signal: AbortSignal) => AsyncIterable<unknown>;
 
 /** The shared settings, and those of every provider. */
 export type ProviderSettings = SharedSettings & Record<string, unknown>;
@@ -94,6 +102,8 @@ export class ProviderRegistry {
   readonly selfHosted: string[];
   /** By use and provider. */
   readonly breakers = new Map<string, CircuitBreaker>();
+  /** By use, provider and model. */
+  readonly latencies = new Map<string, LatencyTracker>();
 
   /** `extra` are providers besides the built-in ones. Throws a `StartError` for a bad setting. */
   constructor(
@@ -260,10 +270,12 @@ export class ProviderFactory {
   speaker(name: string, hasFallback = false) {
     const stage = this.#stage(name, 'tts');
     const context = this.#context(name, 'tts');
-    const mayPause = !!stage.mayPause && !!context.endpoint.isSelfHosted;
+    const isSelfHosted = !!context.endpoint.isSelfHosted;
+    const mayPause = !!stage.mayPause && isSelfHosted;
     if (hasFallback && !mayPause) context.endpoint.deadlines = DEADLINES.ttsWithFallback;
     const speaker = new Speaker(name, [stage.create(context)].flat(), mayPause, this.call.note);
-    return { voice: instrumentTts(speaker, ...this.#observers), pace: speaker.pace };
+    const { model, pace } = speaker;
+    return { name, model, pace, isSelfHosted, voice: instrumentTts(speaker, ...this.#observers) };
   }
 
   embedder(name: string) {
@@ -288,10 +300,11 @@ export class ProviderFactory {
   }
 
   #chat(names: string[], role: ChatRole, note: CallContext['note']): Providers['chat'] {
-    const [first, ...fallbacks] = names.map((name) => ({
-      ...this.chat(name, role, note),
-      circuit: this.#circuit(role, name, note),
-    }));
+    const [first, ...fallbacks] = names.map((name) =>
+      this.#contender(this.chat(name, role, note), role, note, (providers, signal) =>
+        providers.chat(name, role).stream({ messages: [{ role: 'user', content: PROBE_TEXT }] }, signal),
+      ),
+    );
     return first ? chatWithFallback([first, ...fallbacks], note) : unavailable('llm', note);
   }
 
@@ -310,10 +323,11 @@ export class ProviderFactory {
     const voice = id || stage.configuredVoice?.(registry.settings);
     if (voice && stage.ownsVoice?.(voice) === false)
       note(`${JSON.stringify(voice)} is not a voice that ${first} can use, so its default voice is used.`);
-    const speakers = names.map((name) => ({
-      ...this.speaker(name, name !== names.at(-1)),
-      circuit: this.#circuit('tts', name),
-    }));
+    const speakers = names.map((name) =>
+      this.#contender(this.speaker(name, name !== names.at(-1)), 'tts', note, (providers, signal) =>
+        providers.speaker(name, true).voice.synthesize({ text: PROBE_TEXT }, signal),
+      ),
+    );
     return ttsWithFallback(speakers, note);
   }
 
@@ -328,11 +342,50 @@ export class ProviderFactory {
     );
   }
 
+  #contender<Provider extends { name: string; model?: string }>(
+    provider: Provider,
+    use: 'tts' | ChatRole,
+    note: CallContext['note'],
+    probeRequest: ProbeRequest,
+  ): Contender<Provider> {
+    const { latencies, metrics, settings } = this.registry;
+    const { name, model = '' } = provider;
+    const key = `${use} ${name} ${model}`;
+    const latency = latencies.get(key) ?? new LatencyTracker();
+    latencies.set(key, latency);
+    return {
+      ...provider,
+      latency,
+      isHedged: settings.AVA_HEDGING,
+      circuit: this.#circuit(use, name, note, () => this.#probe(probeRequest, latency)),
+      count: (kind) => metrics?.add({ kind, stage: use === 'tts' ? 'tts' : 'llm', provider: name }),
+    };
+  }
+
+  /** A probe has the operator's model and voice and a socket of its own, and may outlast the call, which is billed for it. */
+  async #probe(request: ProbeRequest, latency: LatencyTracker): Promise<void> {
+    const ending = new AbortController();
+    const call = { observer: this.call.observer, signal: ending.signal, note: () => undefined };
+    const sentAt = performance.now();
+    try {
+      await withTimeout(FALLBACK_MS.most, [], async (signal) => {
+        const outputs = request(new ProviderFactory(this.registry, {}, call), signal)[Symbol.asyncIterator]();
+        await outputs.next();
+        await outputs.return?.();
+      });
+    } finally {
+      ending.abort();
+    }
+    // A probe is shorter than a call's requests, so only a slow one says anything about theirs.
+    const ms = performance.now() - sentAt;
+    if (ms > FALLBACK_MS.least) latency.record({ ms });
+  }
+
   /** Side jobs have their own breaker, since they may use another model and their failure must not affect a turn. */
-  #circuit(use: 'stt' | 'tts' | ChatRole, name: string, note = this.call.note) {
+  #circuit(use: 'stt' | 'tts' | ChatRole, name: string, note = this.call.note, probe?: Probe) {
     const breaker = this.registry.breakers.get(`${use} ${name}`) ?? new CircuitBreaker();
     this.registry.breakers.set(`${use} ${name}`, breaker);
-    return breaker.forCall(() => note(`${name} is failing in other calls, so it is tried last.`));
+    return breaker.forCall(() => note(`${name} is failing in other calls, so it is tried last.`), probe);
   }
 
   #stage<Name extends Capability>(name: string, capability: Name): NonNullable<ProviderDescriptor[Name]> {

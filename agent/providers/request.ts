@@ -82,10 +82,15 @@ export async function* withRetries<Output>(
       return waitMs !== undefined;
     },
   });
+  yield* resumed(first, outputs);
+}
+
+/** The whole of a stream whose first result has been read. */
+export async function* resumed<Output>(first: IteratorResult<Output>, rest: AsyncIterator<Output>) {
   try {
-    for (let next = first; !next.done; next = await outputs.next()) yield next.value;
+    for (let next = first; !next.done; next = await rest.next()) yield next.value;
   } finally {
-    await outputs.return?.();
+    await rest.return?.();
   }
 }
 

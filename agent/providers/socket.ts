@@ -7,8 +7,11 @@ import { ProviderError, type Endpoint } from './types.js';
 /** Limits on reading a refused handshake's body, so that a long or slow body does not delay failover. */
 const REFUSAL_BODY = { chars: 4096, ms: 250 };
 
-/** Several round trips. Only a missing pong reveals a connection that a router has dropped. */
-const PONG_MS = 1000;
+/**
+ * Only a missing pong reveals a connection that a router has dropped. This is several round trips, and leaves a new
+ * connection time to answer before the fallback is asked.
+ */
+const PONG_MS = 600;
 
 /** The connection failed without a refusal, so a new one may well work. */
 export class ConnectionLost extends ProviderError {}

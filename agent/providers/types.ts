@@ -161,6 +161,8 @@ export interface ChatRequest extends Metered {
   builtInTools?: readonly BuiltInTool[];
   /** Called on work that yields no event, such as reasoning or writing a tool call. */
   onActivity?: () => void;
+  /** Called while the model writes a tool call, which arrives only with `finish`. */
+  onCalling?: () => void;
   /** Called when a socket is ready. The wait for an answer then starts again. */
   onConnected?: () => void;
 }
@@ -197,10 +199,12 @@ export type Effort = (typeof EFFORTS)[number];
 
 export interface ChatModel {
   readonly name: string;
+  /** Tells apart the provider's models, whose usual times differ. */
+  readonly model?: string;
   readonly builtInTools: readonly BuiltInTool[];
   /** The model is known to take no images. Each image is replaced by a note that the model cannot see it. */
   readonly isBlind?: boolean;
-  /** Whether a long silence is normal, as from a self-hosted server or a model that reasons at length. */
+  /** Whether a long silence is normal, as from a self-hosted server or a model that reasons at length. It is never hedged. */
   readonly mayBeSlow?: boolean;
   /** Whether it is a speech-to-speech model. */
   readonly hasVoice?: boolean;
@@ -225,6 +229,8 @@ export type PlacedCue = Cue & { beforeWord: number };
 export interface SpeechRequest extends Metered {
   /** May be empty where a cue is a sound. */
   text: string;
+  /** How much speech is still to be played before this. With 0, the caller is waiting in silence. */
+  bufferedMs?: number;
   /** In order. A voice leaves out those that it does not perform. */
   cues?: readonly PlacedCue[];
   /** Given all the cues that are performed, before their audio. Told again if a failover changes those still to come. */
@@ -235,6 +241,8 @@ export interface SpeechRequest extends Metered {
 
 export interface TextToSpeech {
   readonly name: string;
+  /** Tells apart the provider's models, whose usual times differ. */
+  readonly model?: string;
   /** For the system prompt: what the voice now in use performs. Only an expressive one has any. */
   readonly directions?: string;
   /** Speech is likely soon, so a connection may be opened. It bills nothing and never throws. */

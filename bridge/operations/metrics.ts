@@ -55,6 +55,13 @@ export async function readMetrics(db: Database, unreadablePlugins: number): Prom
   const sum = (figure: 'calls' | 'free_calls' | 'memory_mb') =>
     workers.reduce((sum, worker) => sum + worker[figure], 0);
   const byProvider = ({ stage, provider }: Row) => ({ stage, provider });
+  const providerCounter = (name: string, help: string, kind: Row['kind']) =>
+    metric(
+      'counter',
+      name,
+      help,
+      labelled(of(kind), byProvider).map(([labels, group]) => ({ labels, value: total(group) })),
+    );
   const providers = labelled(of('request', 'failed_request'), byProvider);
 
   const metrics = [
@@ -98,6 +105,8 @@ export async function readMetrics(db: Database, unreadablePlugins: number): Prom
         value: total(group.filter(({ kind }) => kind === 'failed_request')),
       })),
     ),
+    providerCounter('ava_provider_hedges_total', 'Requests sent beside one that was late', 'hedge'),
+    providerCounter('ava_provider_hedge_wins_total', 'Hedges that answered first', 'hedge_won'),
     histogram('ava_provider_seconds', "The wait for a provider's first output", of('request'), byProvider),
   ];
   return AggregatorRegistry.aggregate([metrics]);

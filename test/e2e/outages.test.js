@@ -1,4 +1,6 @@
-import { afterEach, expect, test } from 'vitest';
+import { afterEach, expect, onTestFinished, test } from 'vitest';
+import { startOpenAi } from '../fakes/openai.js';
+import { byAttempt } from '../fakes/script.js';
 import { Caller } from '../support/caller.js';
 import { heldReply } from '../support/replies.js';
 import { useStack } from '../support/use-stack.js';
@@ -60,6 +62,43 @@ test('a worker that is killed while it joins a call leaves a refusal, and no roo
   await stack.startWorker({ NODE_OPTIONS, FAULT_DIE_JOINING: '1' });
   await expectNoWorker();
   await expect.poll(stack.rooms).toEqual([]);
+});
+
+test('on default settings a late request is hedged and billed, and a hung model costs only one caller a wait', async () => {
+  const { openai } = stack;
+  const groq = await startOpenAi();
+  onTestFinished(groq.close);
+  await stack.startWorker({ AVA_HEDGING: undefined, GROQ_BASE_URL: groq.url, GROQ_API_KEY: groq.key });
+  const account = await stack.createAccount();
+  const ask = async (text) =>
+    (await (await stack.connect({ curr_user_token: account.token })).ask(text)).text;
+  const asked = (text) =>
+    openai.chatRequests.filter(({ body }) => body.messages.at(-1).content.endsWith(text));
+
+  // The fallback is silent too, so only the hedge can answer however slow this machine is.
+  groq.chat.on('Late', heldReply());
+  openai.chat.on('Late', byAttempt(heldReply(), 'Hedged.'));
+  expect(await ask('Late')).toBe('Hedged.');
+  await expect.poll(() => asked('Late').map(({ aborted }) => aborted)).toEqual([true, false]);
+  const usage = () => stack.http('GET', `/api/accounts/${account.id}/usage`, stack.adminKey);
+  await expect
+    .poll(async () => (await usage()).body.lines)
+    .toContainEqual(
+      expect.objectContaining({ kind: 'llm_input_tokens', provider: 'openai', estimated: true }),
+    );
+  const headers = { authorization: `Bearer ${stack.adminKey}` };
+  await expect
+    .poll(async () => (await (await fetch(`${stack.url}/metrics`, { headers })).text()).split('\n'))
+    .toEqual(
+      expect.arrayContaining([
+        'ava_provider_hedges_total{stage="llm",provider="openai"} 1',
+        'ava_provider_hedge_wins_total{stage="llm",provider="openai"} 1',
+      ]),
+    );
+
+  openai.chat.always(heldReply());
+  expect([await ask('First'), await ask('Second')]).toEqual(['You said: First', 'You said: Second']);
+  expect(asked('Second')).toEqual([]);
 });
 
 // Last, because it leaves no bridge.

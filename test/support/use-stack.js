@@ -9,11 +9,14 @@ const warningsIn = (logs) =>
     .map((line) => line.slice(0, 500))
     .join('\n');
 
-/** One stack for all the tests of a file or group. Its members can be read once they run. */
+/**
+ * One stack for all the tests of a file or group. Its members can be read once they run. Hedging is off unless `env` or
+ * a worker's own settings say otherwise, since a reply that a test holds back would be requested twice.
+ */
 export function useStack(options) {
   let stack;
   beforeAll(async () => {
-    stack = await startStack(options);
+    stack = await startStack({ ...options, env: { AVA_HEDGING: 'false', ...options?.env } });
   });
   afterEach(async ({ task }) => {
     const [error] = task.result?.errors ?? [];

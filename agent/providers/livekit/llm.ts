@@ -109,6 +109,7 @@ export function pluginLlm(
   return {
     name,
     builtInTools: [],
+    mayBeSlow: endpoint.isSelfHosted,
     warm: () => prewarm(instanceFor({ model: chosenModel })),
     async *stream(request, signal) {
       const isProgress = (event?: ChatEvent) => !event;

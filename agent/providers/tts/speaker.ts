@@ -1,5 +1,6 @@
 import { durationMs, joinSamples, SPEAKING_RATE } from '../../../common/pcm.js';
-import { closedFirst, withOpenCircuit, type Guarded } from '../fallback.js';
+import { closedFirst, withOpenCircuit } from '../fallback.js';
+import { race, type Attempt, type Contender } from '../hedging.js';
 import {
   ProviderError,
   type CallContext,
@@ -20,8 +21,11 @@ const QUIET_MS = 1000;
 /** About -54 dBFS, which is below a breathed "h". */
 const AUDIBLE = 64;
 
-/** 50 ms are kept before the first audible sample, for a sound that fades in. */
-const KEPT_SAMPLES = SPEAKING_RATE / 20;
+/** What is kept before the first audible sample: some breath between clauses, and a fade-in where the caller waits. */
+const KEPT_SAMPLES = { usual: SPEAKING_RATE / 20, awaited: SPEAKING_RATE / 100 };
+
+/** However much speech is buffered, the next provider is asked before a silent one reaches its deadline. */
+const MAX_SLACK_MS = 2000;
 
 /** A provider that sends nothing but silence must not hold the reply for ever. */
 const MAX_SILENT_SAMPLES = 3 * SPEAKING_RATE;
@@ -38,13 +42,12 @@ const SLACK_MS = 20;
 
 type Word = Parameters<NonNullable<SpeechRequest['onWords']>>[0][number];
 
-/** TTS with failover: uses the first provider that works. After a failure, the next resumes at the word reached. */
-export function ttsWithFallback(
-  speakers: Guarded<{ voice: TextToSpeech; pace: Pace }>[],
-  note: CallContext['note'],
-): TextToSpeech {
+type Provider = Contender<{ voice: TextToSpeech; pace: Pace; isSelfHosted: boolean }>;
+
+/** TTS with failover: uses the first provider that answers. After a failure, the next resumes at the word reached. */
+export function ttsWithFallback(speakers: Provider[], note: CallContext['note']): TextToSpeech {
   /** The providers that are tried last. One stays here after its circuit closes, until the next reply begins. */
-  let demoted = new Set(withOpenCircuit(speakers));
+  let demoted = new Set<object>(withOpenCircuit(speakers));
   const inOrder = () => closedFirst(speakers, [...demoted]);
 
   return {
@@ -68,43 +71,71 @@ export function ttsWithFallback(
 
     async *synthesize(request, signal) {
       const queue = inOrder();
-      const retried = new Set<object>();
-      let { text } = request;
+      const retried = new Set<Provider>();
+      /** When each provider was last sent the text, if it took the request. */
+      const takenAt = new Map<Provider, number>();
+      let { text, bufferedMs } = request;
       let offsetMs = 0;
       let saidWords = 0;
       let performed: PlacedCue[] = [];
       /** Estimated timings of words said before a failover. They are reported only with later real timings, to keep the word count. */
       const estimates: Word[] = [];
 
-      for (let speaker = queue.shift(); speaker; speaker = queue.shift()) {
-        const progress = new Progress(text, speaker.pace);
-        const attempt = { startedAt: Date.now(), isTaken: false, passed: 0 };
+      /** Puts a provider last. One whose connection was cut gets one more try, after the others. */
+      function demote(speaker: Provider, error: ProviderError, rival?: Provider, hasSpoken = false): void {
+        const wasCut = hasSpoken || performance.now() - (takenAt.get(speaker) ?? -Infinity) < SUDDEN_MS;
+        if (wasCut && !error.isPermanent && !retried.has(speaker)) queue.push(speaker);
+        retried.add(speaker);
+        const next = rival ?? queue[0];
+        // The sentences in flight fail together, and only the first is noted.
+        if (next && next !== speaker && !demoted.has(speaker))
+          note(`Speech failed over to ${next.name}: ${error.message}.`);
+        demoted.add(speaker);
+      }
+
+      for (;;) {
+        const progress = new Progress(text);
         const earlier = performed;
+        let passed = 0;
         // A word's timing is reported only once its audio has arrived, since a fallback may still have to say the word.
         const pass = (words = progress.finished) => {
-          if (words.length <= attempt.passed) return;
-          request.onWords?.([...estimates.splice(0), ...shifted(words.slice(attempt.passed), offsetMs)]);
-          attempt.passed = words.length;
+          if (words.length <= passed) return;
+          request.onWords?.([...estimates.splice(0), ...shifted(words.slice(passed), offsetMs)]);
+          passed = words.length;
         };
-        const rest: SpeechRequest = {
-          text,
-          cues: cuesAfter(request.cues ?? [], saidWords),
-          onPerformed(cues) {
-            const placed = cues.map((cue) => ({ ...cue, beforeWord: cue.beforeWord + saidWords }));
-            performed = [...earlier, ...placed];
-            request.onPerformed?.(performed);
-          },
-          onUsage(usage) {
-            attempt.isTaken = true;
-            request.onUsage?.(usage);
-          },
-          onWords(words) {
-            progress.timings.push(...words);
-            pass();
-          },
+        const onWords = (words: Word[]) => {
+          progress.timings.push(...words);
+          pass();
         };
+        const onPerformed = (cues: PlacedCue[]) => {
+          const placed = cues.map((cue) => ({ ...cue, beforeWord: cue.beforeWord + saidWords }));
+          performed = [...earlier, ...placed];
+          request.onPerformed?.(performed);
+        };
+        const send = (speaker: Provider, attempt: Attempt) => {
+          const sentAt = performance.now();
+          const rest: SpeechRequest = {
+            text,
+            bufferedMs,
+            cues: cuesAfter(request.cues ?? [], saidWords),
+            onPerformed: (cues) => attempt.ifWon(() => onPerformed(cues)),
+            onWords: (words) => attempt.ifWon(() => onWords(words)),
+            onUsage(usage) {
+              takenAt.set(speaker, sentAt);
+              request.onUsage?.(usage);
+            },
+          };
+          return speaker.voice.synthesize(rest, attempt.signal);
+        };
+        const slackMs = Math.min(bufferedMs ?? 0, MAX_SLACK_MS);
+        const urgency = ({ isSelfHosted }: Provider) =>
+          isSelfHosted ? undefined : { slackMs, isRepeatable: true };
+
+        let speaker: Provider | undefined;
         try {
-          for await (const samples of speaker.voice.synthesize(rest, signal)) {
+          const winner = await race(queue, signal, { send, urgency, onFailure: demote });
+          speaker = winner.provider;
+          for await (const samples of winner.outputs) {
             progress.audioMs += durationMs(samples, SPEAKING_RATE);
             pass();
             yield samples;
@@ -117,7 +148,11 @@ export function ttsWithFallback(
         } catch (error) {
           signal.throwIfAborted();
           if (!(error instanceof ProviderError)) throw error;
-          const cut = progress.cut(!performed.slice(earlier.length).some(takesTime));
+          // Every provider failed before any audio. A clause that is only a sound can be left out.
+          if (!speaker && !isSpeakable(text)) return;
+          if (!speaker) throw error;
+
+          const cut = progress.cut(speaker.pace, !performed.slice(earlier.length).some(takesTime));
           saidWords = countWords(request.text) - countWords(cut.rest);
           if (performed.length > 0) {
             performed = performed.filter(({ beforeWord }) => beforeWord < saidWords);
@@ -130,18 +165,15 @@ export function ttsWithFallback(
           estimates.push(...shifted(cut.estimated, offsetMs));
           offsetMs += progress.audioMs;
           text = cut.rest;
+          bufferedMs = undefined;
 
-          const wasCut =
-            progress.audioMs > 0 || (attempt.isTaken && Date.now() - attempt.startedAt < SUDDEN_MS);
-          if (wasCut && !error.isPermanent && !retried.has(speaker)) queue.push(speaker);
-          retried.add(speaker);
           speaker.circuit.recordFailure(error);
-          const [next] = queue;
-          // The sentences in flight fail together, and only the first is noted.
-          if (next && next !== speaker && !demoted.has(speaker))
-            note(`Speech failed over to ${next.voice.name}: ${error.message}.`);
-          demoted.add(speaker);
-          if (!next) throw error;
+          // A provider that only lost the race may still say the rest.
+          queue.push(
+            ...inOrder().filter((one) => one !== speaker && !retried.has(one) && !queue.includes(one)),
+          );
+          demote(speaker, error, undefined, true);
+          if (queue.length === 0) throw error;
         }
       }
     },
@@ -161,6 +193,10 @@ export class Speaker implements TextToSpeech {
     private readonly note: CallContext['note'],
   ) {}
 
+  get model() {
+    return this.voices[this.#current]?.model;
+  }
+
   get directions() {
     return this.voices[this.#current]?.directions;
   }
@@ -173,7 +209,7 @@ export class Speaker implements TextToSpeech {
   async *synthesize(request: SpeechRequest, signal: AbortSignal) {
     signal.throwIfAborted();
     if (!isSpeakable(request.text) && !request.cues?.some(({ kind }) => kind === 'sound')) return;
-    const progress = new Progress(request.text, this.pace);
+    const progress = new Progress(request.text);
     const whole = new AbortController();
     const onWords = (words: Word[]) => {
       progress.timings.push(...words);
@@ -193,7 +229,7 @@ export class Speaker implements TextToSpeech {
         yield samples;
         // The caller does not notice a pause that the audio so far covers.
         const waitMs = Math.max(QUIET_MS, this.mayPause ? playedAt - Date.now() : 0);
-        quiet = setTimeout(() => progress.seemsWhole && whole.abort(), waitMs);
+        quiet = setTimeout(() => progress.seemsWhole(this.pace) && whole.abort(), waitMs);
       }
       if (!request.cues?.some(takesTime)) this.pace.learn(request.text, progress.audioMs);
     } catch (error) {
@@ -232,6 +268,7 @@ async function* withoutLeadingSilence(
 ): AsyncGenerator<Int16Array> {
   let held: Int16Array | undefined = new Int16Array();
   let dropped = 0;
+  const kept = KEPT_SAMPLES[request.bufferedMs === 0 ? 'awaited' : 'usual'];
   const words: Word[] = [];
 
   /** Timings wait until it is known how much is dropped. */
@@ -253,7 +290,7 @@ async function* withoutLeadingSilence(
     if (held) {
       const joined = joinSamples([held, samples]);
       const onset = joined.findIndex((sample) => Math.abs(sample) >= AUDIBLE);
-      const start = Math.max(0, (onset < 0 ? joined.length : onset) - KEPT_SAMPLES);
+      const start = Math.max(0, (onset < 0 ? joined.length : onset) - kept);
       rest = joined.slice(start);
       dropped += start;
       held = onset < 0 && dropped < MAX_SILENT_SAMPLES ? rest : undefined;
@@ -305,18 +342,15 @@ class Progress {
   readonly timings: Word[] = [];
   readonly #words: string[];
 
-  constructor(
-    text: string,
-    private readonly pace: Pace,
-  ) {
+  constructor(text: string) {
     this.#words = text.match(WORD) ?? [];
   }
 
   /** Whether the audio could be all of the text. */
-  get seemsWhole(): boolean {
+  seemsWhole(pace: Pace): boolean {
     const { count, endMs } = this.#timed(this.timings);
     const untimed = Array.from(withoutTags(this.#words.slice(count).join('')).trim());
-    return this.audioMs + SLACK_MS >= endMs + untimed.length * this.pace.fastMs;
+    return this.audioMs + SLACK_MS >= endMs + untimed.length * pace.fastMs;
   }
 
   /** The timings whose audio has all come. */
@@ -329,14 +363,14 @@ class Progress {
    * The text that is still to be spoken, and estimated timings for the spoken words that have none. Nothing is
    * estimated if the audio holds sounds or pauses, since repeating a word is better than losing it.
    */
-  cut(isOnlyWords: boolean): { rest: string; estimated: Word[] } {
+  cut(pace: Pace, isOnlyWords: boolean): { rest: string; estimated: Word[] } {
     const { finished } = this;
     let { count, endMs } = this.#timed(finished);
     const estimated: Word[] = [];
     if (isOnlyWords && finished.length === this.timings.length) {
       for (const word of this.#words.slice(count, -1)) {
         const startMs = endMs;
-        endMs += lettersIn(withoutTags(word)) * this.pace.slowMs;
+        endMs += lettersIn(withoutTags(word)) * pace.slowMs;
         if (endMs > this.audioMs) break;
         estimated.push({ text: word.trim(), startMs, endMs });
         count++;

@@ -237,6 +237,7 @@ function googleTts(
 
   return {
     name,
+    model: source.model,
     directions: repertoire?.directions,
     warm: () =>
       void open().then(

@@ -24,9 +24,12 @@ export async function standIns() {
   return { deepgram, openai, env, providers, chatWith };
 }
 
-/** One worker. The result gives the providers of a new call, with `notes` that its client would be told. */
+/**
+ * One worker. The result gives the providers of a new call, with `notes` that its client would be told. Hedging is off
+ * unless `env` says otherwise, so that the number of requests does not depend on the machine's speed.
+ */
 export function worker(env) {
-  const registry = new ProviderRegistry(env).prepare();
+  const registry = new ProviderRegistry({ AVA_HEDGING: 'false', ...env }).prepare();
   return (options = {}, observer) => {
     const notes = [];
     const call = { signal: untilTestEnds(), note: (message) => notes.push(message), observer };

@@ -13,7 +13,7 @@ import { withDeadlines } from '../../request.js';
 import { EFFORTS, type ChatModel, type ChatRequest, type Endpoint, type ToolCall } from '../../types.js';
 import { chatEvents, type StreamEvent } from './chat-events.js';
 import { sendChat } from './chat-request.js';
-import { openAiClient } from './client.js';
+import { openAiClient, preconnect } from './client.js';
 import {
   correctionFor,
   initialFormat,
@@ -70,6 +70,9 @@ export function chatStage<Settings extends SharedSettings>(vendor: ChatVendor<Se
 
 /** A search opens several pages before the first word of its answer, and much reasoning takes as long. */
 const LONG_WAIT_MS = 45_000;
+
+/** Models that run their provider's tools unasked: Groq's Compound, Perplexity's, and OpenAI's and OpenRouter's searching ones. */
+const RUNS_OWN_TOOLS = /(^|\/)(compound|sonar)\b|-(search|deep-research)\b|:online$/;
 
 /** The statuses with which servers reject an image. Their messages vary too much to match on. */
 const PICTURE_REFUSALS: unknown[] = [400, 413, 415, 422];
@@ -172,9 +175,11 @@ export function openAiChat(
 
   return {
     name,
+    model,
     builtInTools,
-    mayBeSlow: !!endpoint.isSelfHosted || reasonsLong,
+    mayBeSlow: !!endpoint.isSelfHosted || reasonsLong || RUNS_OWN_TOOLS.test(model),
     isBlind,
+    warm: () => preconnect(endpoint),
     async *stream(given, signal) {
       const request = isBlind ? withoutPictures(given) : given;
       const isSlow = reasonsLong || request.builtInTools?.length;
@@ -183,6 +188,7 @@ export function openAiChat(
       const events = withDeadlines(timed, signal, (signal) => answer(request, signal), isReasoning);
       for await (const event of events) {
         request.onActivity?.();
+        if (event.kind === 'calling') request.onCalling?.();
         if (event.kind !== 'calling' && event.kind !== 'reasoning') yield event;
       }
     },

@@ -1,6 +1,7 @@
+import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import { OpenAI } from 'openai';
-import { Agent, request } from 'undici';
+import { Agent, buildConnector, request } from 'undici';
 import { abortable } from '../../../../common/abort.js';
 import { isRecord } from '../../../../protocol/ava/values.js';
 import { LOCAL_PROVIDER } from '../../../../protocol/billing.js';
@@ -48,6 +49,59 @@ export function openAiClient({ name, baseUrl, key }: Endpoint, onAccepted: () =>
 /** Longer than most pauses between turns, shorter than the idle limit of common load balancers. */
 const IDLE_MS = 55_000;
 
+const connector = buildConnector({});
+
+/**
+ * One open connection to a server, for the next request that finds no idle one. Cancelling a request closes its
+ * connection and a hedge needs a second, so otherwise many turns would wait for handshakes.
+ */
+class SpareConnection {
+  #isOpening = false;
+  #take?: () => Socket;
+
+  constructor(private readonly address: buildConnector.Options) {}
+
+  open(): void {
+    if (this.#isOpening || this.#take) return;
+    this.#isOpening = true;
+    connector(this.address, (error, socket) => {
+      this.#isOpening = false;
+      if (error) return;
+      const take = () => {
+        this.#take = undefined;
+        clearTimeout(idle);
+        for (const event of ['readable', 'close']) socket.off(event, discard);
+        return socket;
+      };
+      // A server speaks first only to end the connection.
+      const discard = () => void take().destroy();
+      const idle = setTimeout(discard, IDLE_MS).unref();
+      socket.unref().on('readable', discard).on('close', discard);
+      this.#take = take;
+    });
+  }
+
+  /** Gives the connection, if it is open, and opens the next. */
+  take(): Socket | undefined {
+    const socket = this.#take?.().ref();
+    this.open();
+    return socket;
+  }
+}
+
+/** By origin. */
+const spares = new Map<string, SpareConnection>();
+
+/** Opens a connection and sends nothing. A self-hosted server is near, and may serve only one connection at a time. */
+export function preconnect({ baseUrl, isSelfHosted }: Endpoint): void {
+  if (isSelfHosted) return;
+  const { origin, protocol, host, hostname, port } = new URL(baseUrl);
+  const address = { protocol, host, hostname: hostname.replace(/^\[|\]$/g, ''), port };
+  const spare = spares.get(origin) ?? new SpareConnection(address);
+  spares.set(origin, spare);
+  spare.open();
+}
+
 /** Node's `fetch` drops a connection after 4 idle seconds, so nearly every turn would wait for new handshakes. */
 const dispatcher = new Agent({
   keepAliveTimeout: IDLE_MS,
@@ -55,6 +109,11 @@ const dispatcher = new Agent({
   // Each request has its endpoint's deadlines.
   headersTimeout: 0,
   bodyTimeout: 0,
+  connect(address, callback) {
+    const socket = spares.get(`${address.protocol}//${address.host ?? ''}`)?.take();
+    if (socket) queueMicrotask(() => callback(null, socket));
+    else connector(address, callback);
+  },
 });
 
 /**

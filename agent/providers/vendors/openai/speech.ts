@@ -3,7 +3,7 @@ import { withDeadlines } from '../../request.js';
 import { withoutTags } from '../../tts/markup.js';
 import { httpFailure, wholeSamples } from '../../tts/voice.js';
 import { ProviderError, type Endpoint, type Metered, type TextToSpeech } from '../../types.js';
-import { openAiClient } from './client.js';
+import { openAiClient, preconnect } from './client.js';
 
 /** A request takes at most 4,096 characters. Longer text is cut at a space if there is one. */
 const REQUEST_TEXT = /.{1,4096}(?=\s|$)|.{1,4095}(?![\udc00-\udfff])|./gs;
@@ -32,6 +32,7 @@ export function openAiSpeech(
 
   return {
     name,
+    warm: () => preconnect(endpoint),
     async *synthesize(request, signal) {
       signal.throwIfAborted();
       try {

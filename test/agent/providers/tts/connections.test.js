@@ -77,6 +77,12 @@ test('word timings move with the silence that was trimmed', async () => {
   ]);
 });
 
+test('less silence is kept where the caller is waiting, and the timings follow', async () => {
+  script('cartesia', { silenceMs: 450 });
+  const { words, ms } = await say(alone('cartesia').tts, 'One two', { bufferedMs: 0 });
+  expect([Math.round(words[0].startMs), ms]).toEqual([10, 360]);
+});
+
 test("Google's SDK never asks a metadata server, whatever credentials it has or lacks", async () => {
   const asked = [];
   const { url } = await serveHttp((request, response) => {
