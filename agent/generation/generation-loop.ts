@@ -9,6 +9,7 @@ import { describeActions, describeSteps, stateOf, type ResumableInput } from '..
 import type { ToolRuntime } from '../tools/tool-runtime.js';
 import type { ChatContext } from './chat-context.js';
 import { ClaimChecker, ledgerReport, type Report } from './claim-checker.js';
+import { Filler } from './filler.js';
 import { Turn, type Reply, type TurnState } from './turn.js';
 
 /** Model requests for one turn. */
@@ -95,6 +96,7 @@ export class GenerationLoop {
   async respond(turn: Turn, writer: ResponseWriter): Promise<FinishReason> {
     const { ledger, pluginConsent } = this.toolRuntime;
     const checker = this.#claimChecker;
+    turn.filler = new Filler(writer);
     if (!turn.input.fromServer) ledger.userTurns++;
     pluginConsent?.onUserTurn(turn);
     await pluginConsent?.ready(writer.signal);
@@ -128,6 +130,7 @@ export class GenerationLoop {
       repeatOpenQuestions();
       return report?.reason ?? 'stop';
     } finally {
+      turn.filler.close();
       // An interrupted report counts as delivered, and the part that was sent is still checked.
       if (!report && turn.isReporting) {
         turn.markReported();
@@ -165,6 +168,7 @@ export class GenerationLoop {
       }
 
       await toolRuntime.pluginConsent?.recover(turn, signal);
+      if (!plan.isBusy) turn.filler?.stop();
       const { version } = plan;
       // A report of a problem is held back until it has been checked.
       const stream = plan.hasProblemToReport ? undefined : writer;
@@ -173,6 +177,7 @@ export class GenerationLoop {
 
       if (reply.calls.length > 0) {
         if (writer) await turn.commit(writer);
+        turn.startFiller();
         if (!(await this.#checkCalls(turn, reply, signal))) continue;
         if (stream) turn.preamble += `${reply.text} `;
         await toolRuntime.execute(turn, reply, signal);

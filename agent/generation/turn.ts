@@ -1,6 +1,6 @@
 import type { Turn as StoredTurn } from '../../protocol/memory.js';
 import { MAX_TOOLS } from '../../protocol/persona.js';
-import { withAllowedTags } from '../output/action-tags.js';
+import { withAllowedTags, withoutTags } from '../output/action-tags.js';
 import type { FinishReason } from '../output/events.js';
 import type { ResponseWriter } from '../output/response.js';
 import { SentenceTokenizer } from '../output/sentence-tokenizer.js';
@@ -16,11 +16,12 @@ import {
   TOOL_RULES,
 } from '../tools/tool-prompt.js';
 import type { ToolCalls } from '../tools/tool-runtime.js';
+import type { Filler } from './filler.js';
 import type { GenerationLoop } from './generation-loop.js';
 import { asTranscript, type HistorySnapshot } from './memory/memory.js';
 
 /** A provider that has been silent this long is probably using its built-in tool, and the caller is told so. */
-const FILLER_MS = 700;
+const BUILT_IN_TOOL_MS = 500;
 /** Built-in tools exclude all others, so they are left out of a turn that may be about plugins. */
 const ABOUT_PLUGINS = /plug-?in|\b(enable|disable|connect|disconnect)\b|प्लगइन/i;
 /** Added to the token limit when a reply is asked for again because its reasoning or its call did not fit. */
@@ -73,6 +74,8 @@ export class Turn extends RunContext {
   ranInBackground = false;
   /** The text written to the turn's own response so far. */
   text = '';
+  /** Set once the turn's own response is open. */
+  filler?: Filler;
   #isNewPassage = false;
 
   constructor(
@@ -96,6 +99,19 @@ export class Turn extends RunContext {
   async writePassage(writer: ResponseWriter, passage = ''): Promise<void> {
     this.#isNewPassage = true;
     if (passage) await this.#write(writer, passage);
+  }
+
+  /**
+   * A tool is being called, so the caller is told if that takes long. The words claim no outcome. With `multiResponse`
+   * they are the opening of the acknowledgement, which goes on from them.
+   */
+  startFiller(): void {
+    this.filler?.start(() => {
+      const { actions, phrases } = this;
+      const isLookup = actions.length > 0 && actions.every(({ isReadOnly }) => isReadOnly);
+      if (isLookup && !this.clientContext.multiResponse) return phrases.looking_up;
+      return spokenClauses(phrases.on_it)[0] ?? phrases.on_it;
+    });
   }
 
   /** Ends the passage, and resolves once it is safe to act on the input. */
@@ -200,48 +216,48 @@ export class Turn extends RunContext {
       ? this.phrases.looking_up
       : this.phrases.working_out;
     if (builtInTools.length > 0) toolRuntime.emit({ kind: 'builtInRequested', tools: builtInTools, status });
-    const filler =
-      builtInTools.length > 0 ? setTimeout(() => writer?.sayFiller(status), FILLER_MS) : undefined;
+    if (builtInTools.length > 0) this.filler?.start(() => status, BUILT_IN_TOOL_MS);
+    const onCalling = () => {
+      writer?.flush();
+      this.startFiller();
+    };
     if (messages.at(-1)?.role === 'user') chatContext.cancelSuggestions();
     const message = `Asking ${chat.name}, with ${messages.length} messages`;
     chatContext.scope.emit({ kind: 'note', level: 'info', message });
-    try {
-      let text = said;
-      let unwritten = /\S$/.test(text) ? ' ' : '';
-      let hasContent = false;
-      let hasAudio = false;
-      for await (const event of withAllowedTags(chat.stream(request, signal), tags)) {
-        clearTimeout(filler);
-        if (event.kind === 'finish') {
-          if (event.builtIn?.tools.length)
-            toolRuntime.emit({ kind: 'builtInUsed', ...event.builtIn, status, text });
-          const isSilent =
-            !hasAudio && (!hasContent || (writer?.speaks && !isAudible(text.slice(said.length))));
-          return { ...event, text, isSilent };
-        }
-        if (event.kind === 'audio') {
-          hasAudio = true;
-          writer?.play(event);
-          continue;
-        }
-        unwritten += event.text;
-        hasContent ||= content.test(event.text);
-        if (!hasContent) continue;
-        text += unwritten;
-        if (writer) {
-          await this.#write(writer, unwritten, event.voiced);
-          this.isReporting = true;
-        }
-        unwritten = '';
+    let text = said;
+    let unwritten = /\S$/.test(text) ? ' ' : '';
+    let hasContent = false;
+    let hasAudio = false;
+    for await (const event of withAllowedTags(chat.stream({ ...request, onCalling }, signal), tags)) {
+      if (event.kind === 'finish') {
+        if (event.builtIn?.tools.length)
+          toolRuntime.emit({ kind: 'builtInUsed', ...event.builtIn, status, text });
+        const isSilent =
+          !hasAudio && (!hasContent || (writer?.speaks && !isAudible(text.slice(said.length))));
+        return { ...event, text, isSilent };
       }
-      throw new Error('The model ended without a finish reason');
-    } finally {
-      clearTimeout(filler);
+      if (event.kind === 'audio') {
+        hasAudio = true;
+        this.filler?.close();
+        writer?.play(event);
+        continue;
+      }
+      unwritten += event.text;
+      hasContent ||= content.test(event.text);
+      if (!hasContent) continue;
+      text += unwritten;
+      if (writer) {
+        await this.#write(writer, unwritten, event.voiced);
+        this.isReporting = true;
+      }
+      unwritten = '';
     }
+    throw new Error('The model ended without a finish reason');
   }
 
   async #write(writer: ResponseWriter, text: string, voiced?: boolean): Promise<void> {
     const gap = this.#isNewPassage && /\S$/.test(this.text) && /^\S/.test(text) ? ' ' : '';
+    if (/[\p{L}\p{N}]/u.test(withoutTags(text))) this.filler?.close();
     await writer.write(gap + text, voiced);
     this.text += gap + text;
     this.#isNewPassage = false;
@@ -259,10 +275,12 @@ function lostCallNote(said: string, hasTools: boolean): string {
 
 /** Whether the text has words to speak, or an action tag for the app. Code and markup do not count. */
 function isAudible(text: string): boolean {
-  const clauses = new SentenceTokenizer();
-  return (
-    text.includes('[action: ') || [...clauses.push(text), ...clauses.flush()].some(({ spoken }) => spoken)
-  );
+  return text.includes('[action: ') || spokenClauses(text).length > 0;
+}
+
+function spokenClauses(text: string): string[] {
+  const tokenizer = new SentenceTokenizer();
+  return [...tokenizer.push(text), ...tokenizer.flush()].map(({ spoken }) => spoken).filter(Boolean);
 }
 
 function planLines({ plan }: Turn): string[] {

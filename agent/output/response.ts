@@ -130,7 +130,9 @@ export class Response {
         this.#answer += text;
         this.#say(text, voiced);
       },
-      sayFiller: (words: string) => this.#speech?.sayFiller(words),
+      sayFiller: (words: string, inMs?: number) => this.#speech?.sayFiller(words, inMs),
+      /** Says what has been written without waiting for its clause to end. */
+      flush: () => this.#speech?.flush(),
       /** Resolves once the turn can no longer be merged into the caller's next words, so that it is safe to act on. */
       commit: async () => {
         if (this.tentative && !this.hasBegun) await floor.wait(signal);

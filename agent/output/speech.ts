@@ -64,6 +64,8 @@ export class Speech {
   readonly #unplayed = new Channel<ClauseAudio>();
   /** The clause whose audio is coming from a speech-to-speech model. */
   #modelAudio?: ClauseAudio;
+  /** The filler, until other words follow it. */
+  #filler?: ClauseAudio;
   #played = 0;
   #modelPause?: NodeJS.Timeout;
   #isWritten = false;
@@ -106,6 +108,13 @@ export class Speech {
     return this.#clauses.slice(this.#played, this.#played + CLAUSES_IN_FLIGHT);
   }
 
+  /** How much of the speech in flight is still to be heard, before `clause` if that is given. */
+  #unheardMs(clause?: ClauseAudio): number {
+    const clauses = this.#inFlight;
+    const before = clause ? clauses.slice(0, Math.max(0, clauses.indexOf(clause))) : clauses;
+    return before.reduce((ms, { lengthMs, heardMs }) => ms + lengthMs - heardMs, 0);
+  }
+
   /** Text that is `voiced` comes with its own audio. */
   write(text: string, voiced = false): void {
     if (this.over.isOpen) return;
@@ -122,8 +131,7 @@ export class Speech {
   }
 
   #onModelPause(): void {
-    const unheardMs = this.#inFlight.reduce((ms, { lengthMs, heardMs }) => ms + lengthMs - heardMs, 0);
-    if (unheardMs < AMPLE_SPEECH_MS) this.#add(this.#tokenizer.pause());
+    if (this.#unheardMs() < AMPLE_SPEECH_MS) this.#add(this.#tokenizer.pause());
     const onStall = () => this.#add(this.#tokenizer.pause('stall'));
     this.#modelPause = setTimeout(onStall, MODEL_STALL_MS - MODEL_PAUSE_MS);
   }
@@ -135,9 +143,28 @@ export class Speech {
     clause.add(samples);
   }
 
-  /** Speaks filler words, which are not part of the response's text. */
-  sayFiller(spoken: string): void {
-    this.#add([{ written: '', spoken }]);
+  /**
+   * Synthesises filler words now, and says them after `inMs`. They are not part of the response's text. The result
+   * withdraws them, and gives false if it is too late for that.
+   */
+  sayFiller(spoken: string, inMs = 0): () => boolean {
+    const filler = new ClauseAudio(this.playback, '', spoken);
+    const withdrawal = new AbortController();
+    const audio = this.#synthesise(filler, AbortSignal.any([this.#stopping.signal, withdrawal.signal]));
+    // A failure matters only if the filler is said.
+    audio.catch(() => undefined);
+    const say = () => {
+      this.#filler = this.#enqueue(filler);
+      audio.catch((error: unknown) => this.#fail(error));
+    };
+    const timer = inMs > 0 ? setTimeout(say, inMs) : undefined;
+    if (!timer) say();
+    return () => {
+      if (this.#clauses.includes(filler)) return false;
+      clearTimeout(timer);
+      withdrawal.abort();
+      return true;
+    };
   }
 
   /** Says what has been written without waiting for its clause to end. */
@@ -190,13 +217,12 @@ export class Speech {
   #modelAudioClause(): ClauseAudio {
     if (this.#modelAudio) return this.#modelAudio;
     this.flush();
-    this.#modelAudio = this.#enqueue({ written: '', spoken: '' });
+    this.#modelAudio = this.#enqueue(new ClauseAudio(this.playback, '', ''));
     this.#modelAudio.audio = new Channel();
     return this.#modelAudio;
   }
 
-  #enqueue({ written, spoken, cues }: Clause): ClauseAudio {
-    const clause = new ClauseAudio(this.playback, written, spoken, cues);
+  #enqueue(clause: ClauseAudio): ClauseAudio {
     this.#clauses.push(clause);
     this.#unplayed.push(clause);
     return clause;
@@ -209,7 +235,12 @@ export class Speech {
 
   #add(texts: Clause[]): void {
     if (this.over.isOpen) return;
-    for (const text of texts) this.#enqueue(text);
+    for (const { written, spoken, cues } of texts) {
+      // A text that opens with the filler's words goes on from them.
+      if (spoken === this.#filler?.spoken) this.#filler.written = written;
+      else this.#enqueue(new ClauseAudio(this.playback, written, spoken, cues));
+      this.#filler = undefined;
+    }
     this.#synthesiseAhead();
   }
 
@@ -220,15 +251,16 @@ export class Speech {
     this.#synthesise(next).catch((error: unknown) => this.#fail(error));
   }
 
-  async #synthesise(clause: ClauseAudio): Promise<void> {
+  async #synthesise(clause: ClauseAudio, signal = this.#stopping.signal): Promise<void> {
     clause.audio = new Channel();
     const request: SpeechRequest = {
       text: clause.spoken,
       cues: clause.cues,
+      bufferedMs: this.#unheardMs(clause),
       onPerformed: (cues) => (clause.expressions = cues.filter((cue) => cue.kind !== 'tag')),
       onWords: (words) => clause.wordsAtMs.push(...words.map(({ startMs, endMs }) => (startMs + endMs) / 2)),
     };
-    for await (const samples of this.voice.tts.synthesize(request, this.#stopping.signal)) {
+    for await (const samples of this.voice.tts.synthesize(request, signal)) {
       clause.add(samples);
       this.#synthesiseAhead();
     }

@@ -32,6 +32,36 @@ const stack = useStack({ env: { GROQ_BASE_URL: groq.url, GROQ_API_KEY: groq.key 
 const phone = (config) => stack.connect({ agent_data: { main_agent_tools: PHONE_TOOLS }, ...config });
 const responses = (client) => client.all('text-stream').filter(({ end }) => end);
 
+describe('a spoken turn that waits', () => {
+  const spoken = () => stack.openai.speechRequests.map(({ body }) => body.input);
+
+  test.each([
+    ['an action', PLAY, 'On it.'],
+    ['a lookup', call('find_contact', { name: 'Sneha' }), 'Let me look that up.'],
+  ])('for %s opens with a filler, which is no part of its text', async (_, slow, filler) => {
+    const client = await phone();
+    stack.openai.chat.on('Go', { calls: [slow] }, 'Here you are.');
+    const answer = client.ask('Go', { speech: true });
+    const [running] = await nextCalls(client);
+    await client.next('ai_speech_start');
+    running.answer({ ok: true });
+    expect((await answer).text).toBe('Here you are.');
+    await client.next('speech_end');
+    expect(spoken()).toEqual([filler, 'Here you are.']);
+  });
+
+  test('for the model to write its call speaks meanwhile, and the acknowledgement goes on from there', async () => {
+    const client = await phone({ multi_response: true });
+    stack.openai.chat.on('Go', async function* () {
+      yield { calls: [PLAY] };
+      await client.next('ai_speech_start');
+    });
+    expect((await client.ask('Go', { speech: true })).text).toBe("On it. I'll let you know how it goes.");
+    await client.next('speech_end');
+    expect(spoken()).toEqual(['On it.', "I'll let you know how it goes."]);
+  });
+});
+
 test('without multi_response, a turn that calls tools is one response', async () => {
   const client = await phone();
   stack.openai.chat.on(
