@@ -1,22 +1,5 @@
-import { keywords } from '../../common/language/keywords.js';
+import { isAcknowledgement, isFiller, keywords } from '../../common/language/keywords.js';
 import { wordsOf } from '../../common/words.js';
-
-/** A repeated letter counts as one, so "hmmm" is "hm" and "cool" is "col". */
-const squeezed = (text: string) => text.replace(/(\p{L})(्?\1)+/gu, '$1');
-const anyOf = (...lists: string[]) => squeezed(lists.join('|'));
-
-/** Filler sounds, which never count as the answer to a question. */
-const FILLERS = anyOf('hm|m|uh|um|er|ah|oh|ahem|ha|haha|हम्म|हुम्म|उम्म|ओह');
-/** Acknowledgements from every built-in language, since callers mix languages. */
-const LISTENING = keywords(['yes', 'listening']);
-const ASSENTS = anyOf(...new Set(LISTENING.map((words) => words.join(' '))));
-/** The first word of each acknowledgement that has several. */
-const OPENINGS = anyOf(...LISTENING.flatMap((words) => (words.length > 1 ? words.slice(0, 1) : [])));
-const MAX_WORDS = 6;
-
-const ONLY_FILLERS = new RegExp(`^((${FILLERS}) )+$`);
-const WHOLE = new RegExp(`^((${FILLERS}|${ASSENTS}) )+$`);
-const SO_FAR = new RegExp(`^((${FILLERS}|${ASSENTS}) )*((${OPENINGS}) )?$`);
 
 interface BackchannelContext {
   final: boolean;
@@ -27,13 +10,9 @@ interface BackchannelContext {
 }
 
 /** Whether the text is only a backchannel, such as "uh-huh". For an interim text, whether it may become one. */
-export function isBackchannel(text: string, { final, wasAsked }: BackchannelContext): boolean {
-  const words = wordsOf(text);
-  if (words.length > MAX_WORDS) return false;
-  const said = squeezed(words.map((word) => `${word.text} `).join(''));
-  // "Mm-hmm" is a yes.
-  if (wasAsked) return ONLY_FILLERS.test(said) && said !== 'm hm ';
-  return (final ? WHOLE : SO_FAR).test(said);
+export function isBackchannel(text: string, { final, wasAsked, language }: BackchannelContext): boolean {
+  // After a question, "yes" and "thank you" are its answer.
+  return wasAsked ? isFiller(text, language) : isAcknowledgement(text, language, !final);
 }
 
 /** Words that interrupt the agent, even in the middle of an echo. */
