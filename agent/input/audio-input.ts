@@ -4,6 +4,7 @@ import type { Diagnostic } from '../output/events.js';
 import type { OwnVoice, SpeechOutput } from '../output/speech-output.js';
 import { ONSET_MS, ProviderError, type Providers } from '../providers/types.js';
 import type { AudioModels } from './audio-models.js';
+import { BackgroundVoiceGate, type VadWindow } from './background-voice.js';
 import { MODEL_WINDOW_MS } from './end-of-turn.js';
 import { AudioReplayBuffer, Transcriber } from './transcriber.js';
 import { TurnTaking } from './turn-taking.js';
@@ -29,6 +30,8 @@ export interface InputConfig {
    */
   ownLanguages?: string[];
   vad: VadTuning;
+  /** Whether several people may be sharing a microphone, so that a soft voice is not background. */
+  isMeeting?: () => boolean;
 }
 
 export interface AudioInputOptions {
@@ -219,8 +222,17 @@ export class ParticipantInput {
     }, afterMs);
   }
 
+  async *#withoutBackgroundVoice(): AsyncIterable<VadWindow> {
+    const { options, config } = this.owner;
+    const gate = new BackgroundVoiceGate();
+    for await (const window of this.#detector.windows) {
+      if (config.isMeeting?.()) yield* gate.bypass(window);
+      else yield* gate.push(window, performance.now(), options.ownVoice());
+    }
+  }
+
   async #readWindows(): Promise<void> {
-    for await (const { samples, speechProbability } of this.#detector.windows) {
+    for await (const { samples, speechProbability } of this.#withoutBackgroundVoice()) {
       const chunk = this.replayBuffer.add(samples);
       this.handle({ kind: 'window', speechProbability, ms: durationMs(samples, LISTENING_RATE) });
       if (this.#closed) return;

@@ -70,7 +70,7 @@ export class Conversation {
     this.audioInput = new AudioInput({
       ...scope,
       stt: providers.stt,
-      hearing: scope.agentConfig.hearing,
+      hearing: { ...scope.agentConfig.hearing, isMeeting: () => this.meeting?.isGated ?? false },
       speechOutput: this.speechOutput,
       ownVoice: () => this.speechOutput.ownVoice(this.#turns[0]?.response?.isAudible ?? false),
       nameOf: (label) => this.meeting?.nameOf(label),

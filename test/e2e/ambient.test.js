@@ -45,6 +45,15 @@ function meeting(config) {
   return stack.connect({ ambient_intelligence: true, modalities: ['text'], ...config });
 }
 
+test('someone far from a shared microphone is heard, however loud the speaker before', async () => {
+  const client = await meeting();
+  await said(client, 'Numbers are up.');
+  stack.deepgram.transcript = 'Great.';
+  const far = speak('I can hardly be heard from the far end of this table', 16_000).map((x) => x / 9);
+  send(client, far);
+  expect(await client.next('user_speech_end')).toMatchObject({ text: 'Great.' });
+});
+
 test("Deepgram's labels become the roster's names, and only what is meant for Ava is answered", async () => {
   const personaId = await stack.createPersona();
   const client = await meeting({

@@ -85,6 +85,46 @@ test('"wait" stops her, the client hears of it only then, and history holds what
   expect(sentMs / 50 - heard.length).toBeLessThan(13);
 });
 
+test("thanks and agreement in the call's language do not stop her, and a refusal with thanks does", async () => {
+  const { client, microphone } = await talking(LONG_REPLY, { lang: 'de' });
+  for (const words of ['Thank you.', 'Ja, das macht Sinn.']) {
+    stack.deepgram.transcript = words;
+    await microphone.say('That makes sense to me');
+    const sentMs = chunkMs(client);
+    await expect.poll(() => chunkMs(client), { timeout: 5000 }).toBeGreaterThan(sentMs + 600);
+  }
+  expect(callerFrames(client)).toEqual([]);
+  stack.deepgram.transcript = 'Nein, danke.';
+  await microphone.say('No thank you');
+  expect((await client.response()).text).toBe('You said: Nein, danke.');
+  expect(client.all('user_speech_start')).toMatchObject([{ interrupted: true }]);
+});
+
+test('a voice 20 dB below the caller does not hold the floor, interrupt her or reach STT', async () => {
+  const client = await stack.connect({ receive_tts_chunks: true });
+  const microphone = new Microphone(client);
+  stack.openai.chat.on('Talk to me.', LONG_REPLY);
+  stack.deepgram.transcript = 'Talk to me.';
+  const background = speak(`${LONG_REPLY} ${LONG_REPLY}`.replace(/[.,]/g, ''), 16_000).map((x) => x / 10);
+  let isOver = false;
+  const asking = microphone.say('Could you tell me all about the morning train?');
+  await microphone.wait(500);
+  void microphone.say(background).then(() => (isOver = true));
+  await asking;
+  await client.next('ai_speech_start');
+  const [stream] = stack.deepgram.streams.slice(-1);
+  const from = stream.samples().length;
+  await expect.poll(() => chunkMs(client), { timeout: 8000 }).toBeGreaterThan(3000);
+  const sent = stream.samples().subarray(from);
+  expect([isOver, sent.length > 16_000, sent.some(Boolean)]).toEqual([false, true, false]);
+  expect(client.all('user_speech_start')).toHaveLength(1);
+
+  stack.deepgram.transcript = 'Wait.';
+  await microphone.say(speak('Wait there', 16_000).map((x) => x / 2));
+  await client.next('user_speech_end', ({ text }) => text === 'Wait.');
+  expect(client.all('user_speech_start')).toMatchObject([{ interrupted: false }, { interrupted: true }]);
+});
+
 test('"yes" after a finished question is answered, and interrupts nothing', async () => {
   const { client, microphone } = await talking('Shall I?');
   await client.next('speech_end');
