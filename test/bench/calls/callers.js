@@ -10,7 +10,7 @@ export async function withCallers(use) {
     // rtc-node logs every connection otherwise.
     env: { ...process.env, NODE_ENV: 'production' },
   });
-  const replies = new EventEmitter();
+  const replies = new EventEmitter().setMaxListeners(0);
   child.on('message', (reply) => replies.emit(`${reply.id}`, reply));
   const exited = once(child, 'exit');
   const failed = exited.then(() => [{ error: new Error('The callers failed, as shown above.') }]);

@@ -1,5 +1,6 @@
 // Each case gives its results by row. `systems` are those that the run includes, and `turns` may override a case's own.
 import { begin } from './progress.js';
+import { isShort } from './speech.js';
 import { SYSTEMS } from './systems.js';
 import { measureLongSession, measureSessions } from './text.js';
 import { HUNG_STAGES, measureEach, measureHung, measureJoins, measureTalk, measureTool } from './voice.js';
@@ -34,11 +35,11 @@ const talk =
   };
 
 export const CASES = {
-  quick: talk('Quick model', ALL, 18, { weighs: true }),
-  slow: talk('Slow model', PAIR, 18, { model: 'slow' }),
-  azure: talk("Azure's delay", PAIR, 6, { model: 'slow', recogniser: 'azure' }),
-  sarvam: talk("Sarvam's delay", PAIR, 4, { model: 'slow', recogniser: 'sarvam' }),
-  cutoffs: talk('Cut-offs', ALL, 10, { speech: 'paused', patienceMs: 5000 }),
+  quick: talk('Quick model', ALL, 18, { weighs: true, listenMs: 1000 }),
+  slow: talk('Slow model', PAIR, 14, { model: 'slow' }),
+  azure: talk("Azure's delay", PAIR, 5, { model: 'slow', recogniser: 'azure' }),
+  sarvam: talk("Sarvam's delay", PAIR, 3, { model: 'slow', recogniser: 'sarvam' }),
+  cutoffs: talk('Cut-offs', ALL, 9, { speech: 'paused', patienceMs: 5000 }),
 
   ways(rig, { turns = 3 }) {
     const utterances = take(rig.speech.whole, CALLS * turns);
@@ -50,7 +51,8 @@ export const CASES = {
     forEach(
       HUNG_STAGES,
       (stage) => `A hung ${stage} provider, Ava`,
-      (stage) => measureHung(rig, stage, { utterances: take(rig.speech.whole, 1 + turns) }),
+      // A long sentence would give a failover time to finish before the caller does.
+      (stage) => measureHung(rig, stage, { utterances: take(rig.speech.whole.filter(isShort), 1 + turns) }),
     ),
 
   async tool(rig, { turns = 1 }) {
@@ -67,7 +69,7 @@ export const CASES = {
       (name) => measureJoins(rig, name, { calls: 8 }),
     ),
 
-  sixteen(rig, { turns = 4 }) {
+  sixteen(rig, { turns = 3 }) {
     const utterances = take(rig.speech.whole, turns);
     const options = {
       one: { calls: 1, utterances },

@@ -3,13 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { withCallers } from './callers.js';
 import { now } from './marks.js';
 import { step } from './progress.js';
-import { RECOGNISERS, Script, stagesOf } from './providers.js';
+import { RECOGNISERS, Script, sideJob, stagesOf } from './providers.js';
 import { stratified } from './statistics.js';
 
-/** A caller speaks again this long into an answer. */
-const LISTEN_MS = 1000;
-/** The peer ignores callers during its first three seconds of speech, to let their echo cancellers settle. */
-const PEER_FIRST_LISTEN_MS = 3300;
+/** A caller speaks again this long into an answer, unless the case says otherwise. */
+const LISTEN_MS = 500;
 /** The calls' first turns start evenly spread over this time. */
 const STAGGER_MS = 2000;
 /** A turn without an answer by then has failed. */
@@ -76,13 +74,12 @@ class Conversation {
    * After a warm-up turn each, the calls take the utterances in order, and go on talking until all have been timed.
    * `onSteady` is called as the last warm-up ends. Resolves to the turns, and how late the callers' process ran.
    */
-  async talk({ calls, utterances, way, patienceMs, onSteady }) {
+  async talk({ calls, utterances, way, listenMs, patienceMs, onSteady }) {
     const warmUps = this.#rig.speech.warmUps.slice(0, calls);
     await this.load([...new Set([...warmUps, ...utterances])], way);
     step('joining');
     const callers = await this.joinInTurn(calls, { way });
     const [warmUpShare, shareOf] = [warmUps, utterances].map((list) => stratified(list.map(({ id }) => id)));
-    const listenMs = this.system.endpoint.kind === 'peer' ? PEER_FIRST_LISTEN_MS : LISTEN_MS;
     const waiting = [...utterances];
     const turns = [];
     let warm = 0;
@@ -96,7 +93,7 @@ class Conversation {
           await this.#callers.ask('watchLateness');
         }
         while (waiting.length > 0) {
-          turns.push(await this.turn(caller, waiting.shift(), shareOf, { patienceMs }));
+          turns.push(await this.turn(caller, waiting.shift(), shareOf, { listenMs, patienceMs }));
           step(`turn ${turns.length} of ${utterances.length}`);
         }
         if (turns.length === utterances.length) resolve();
@@ -145,6 +142,7 @@ export function withConversation(rig, name, options, use) {
       const { openai, ...standIns } = rig.standIns;
       const script = new Script({ model, callsTool });
       openai.script = (body) => script.chat(body);
+      openai.sideScript = () => sideJob(model);
       openai.speech.always((body) => script.speak(body));
       // Only Ava has an adapter for each recogniser.
       standIns[name === 'ava' ? provider : 'deepgram'].lifelike = { ...lifelike, callers: script.callers };

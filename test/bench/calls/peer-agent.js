@@ -28,6 +28,8 @@ export default defineAgent({
       stt: new deepgram.STT({ baseUrl: process.env.DEEPGRAM_BASE_URL }),
       llm: new openai.LLM({ baseURL }),
       tts: new openai.TTS({ baseURL }),
+      // It would ignore callers during its first three seconds of speech, for the sake of echo that these do not have.
+      aecWarmupDuration: 0,
       // The OpenAI plugin counts cancelled speech as an error, and the fourth in a row would end the call.
       connOptions: { maxUnrecoverableErrors: Infinity },
       // The other turn detectors and interruption modes can call LiveKit Cloud, as can recording.

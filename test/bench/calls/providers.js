@@ -28,7 +28,10 @@ export const RECOGNISERS = {
   sarvam: { provider: 'sarvam', silenceMs: 500, timing: { finalMs: after(1630), flushMs: 1630 - 500 } },
 };
 
-export const SLOW_TOOL = 'look_up_order';
+/** The reply to any side job, such as a summary. */
+export const sideJob = (model) => sleep(MODELS[model].median, 'They talked about a novel.');
+
+const SLOW_TOOL = 'look_up_order';
 
 const SENTENCES = ['first', 'second', 'third', 'fourth', 'fifth', 'sixth', 'seventh', 'eighth'];
 const SYLLABLES = 'ba da fa ga ko lo mi ni pu ru'.split(' ');

@@ -47,7 +47,6 @@ export async function startRig(env, speech) {
      */
     async run(name, { providers = [], env: own, weighs }, use) {
       for (const standIn of Object.values(standIns)) standIn.reset();
-      stack.openai.sideScript = () => 'They talked about a novel.';
 
       const settings = Object.fromEntries(providers.filter((one) => one in others).flatMap(settingsFor));
       const system = await SYSTEMS[name].start(stack, { ...settings, ...own });

@@ -16,8 +16,8 @@ export const PARTS = ['tuning', 'held out', 'other speakers'];
 
 const UTTERANCES = 72;
 const WARM_UPS = 16;
-/** Longer prompts are left out of the mixed list, to fit more turns into a run. */
-const LONGEST_PROMPT_MS = 3000;
+/** Prompts up to this long are preferred, to fit more turns into a run. */
+const SHORT_MS = 3000;
 /** 26 dB below full scale, the usual level of speech in telephony tests. */
 const SPEECH_RMS = 1642;
 /** A word has ended once it is 30 dB below that level, or down to twice the room tone. */
@@ -108,6 +108,8 @@ function toUtterance(recording, arrange = asSpoken) {
   return { id, part: recording.part, samples, levels, words };
 }
 
+export const isShort = ({ words }) => words.at(-1).to - words[0].from <= SHORT_MS;
+
 /** Merges lists so that every beginning of the result has them in proportion. */
 const interleaved = (lists) =>
   lists
@@ -125,8 +127,7 @@ export function chooseSpeech(recordings, only) {
   const others = ordered
     .filter(({ part }) => part.endsWith('speakers'))
     .map((recording) => ({ ...recording, part: 'other speakers' }));
-  const short = (prompts) =>
-    prompts.filter(({ words }) => words.at(-1).to - words[0].from <= LONGEST_PROMPT_MS);
+  const short = (prompts) => prompts.filter(isShort);
   const warmUps = short(tuning).slice(-WARM_UPS);
   const part = [tuning, heldOut, others][PARTS.indexOf(only)];
   const each = Math.ceil((UTTERANCES - others.length) / 2);
@@ -134,6 +135,9 @@ export function chooseSpeech(recordings, only) {
   return {
     warmUps: warmUps.map((recording) => toUtterance(recording)),
     whole: whole.slice(0, UTTERANCES).map((recording) => toUtterance(recording)),
-    paused: (part ?? heldOut).slice(0, UTTERANCES).map((recording) => toUtterance(recording, withPause)),
+    paused: (part ?? heldOut)
+      .toSorted((a, b) => isShort(b) - isShort(a))
+      .slice(0, UTTERANCES)
+      .map((recording) => toUtterance(recording, withPause)),
   };
 }

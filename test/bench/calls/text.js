@@ -1,7 +1,7 @@
 // The measurements of typed turns, each timed to its last frame.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { step } from './progress.js';
-import { MODELS } from './providers.js';
+import { MODELS, sideJob } from './providers.js';
 import { openSession } from './session.js';
 import { median, percentile } from './statistics.js';
 import { memoryOf } from './usage.js';
@@ -13,8 +13,9 @@ const ROUNDS = 5;
 const TURNS_AROUND = 7;
 
 /** These cases compare Ava with itself over a few turns, so the model always takes the quick one's median. */
-function answerTyped({ stack }) {
-  stack.openai.script = () => sleep(MODELS.quick.median, REPLY);
+function answerTyped({ stack }, isTimed = () => true) {
+  stack.openai.script = () => (isTimed() ? sleep(MODELS.quick.median, REPLY) : REPLY);
+  stack.openai.sideScript = () => sideJob('quick');
 }
 
 /** A turn that fails took for ever. */
@@ -63,14 +64,15 @@ export function measureSessions(rig, { sessions }) {
 
 export function measureLongSession(rig, { early, late }) {
   return rig.run('ava', {}, async ({ endpoint }) => {
-    answerTyped(rig);
+    const times = [];
+    // The model answers at once in the turns between, which only build up the history.
+    answerTyped(rig, () => times.length <= early + TURNS_AROUND || times.length > late - 3 * TURNS_AROUND);
     // Another session warms the code, or the early turns would be slow and flatter the late ones.
     const warmUp = await openSession(endpoint);
     for (let turn = 1; turn <= 20; turn++) await timeTurn(warmUp, turn);
     await warmUp.close();
 
     const client = await openSession(endpoint, { persona_id: await rig.stack.createPersona() });
-    const times = [];
     const half = TURNS_AROUND >> 1;
     for (let turn = 1; turn <= late + half; turn++) {
       step(`turn ${turn}`);
