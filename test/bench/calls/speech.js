@@ -130,8 +130,9 @@ export function chooseSpeech(recordings, only) {
   const short = (prompts) => prompts.filter(isShort);
   const warmUps = short(tuning).slice(-WARM_UPS);
   const part = [tuning, heldOut, others][PARTS.indexOf(only)];
-  const each = Math.ceil((UTTERANCES - others.length) / 2);
-  const whole = part ?? interleaved([others, short(heldOut).slice(0, each), short(tuning).slice(0, each)]);
+  const half = (UTTERANCES - others.length) / 2;
+  const prompts = [short(heldOut).slice(0, Math.ceil(half)), short(tuning).slice(0, Math.floor(half))];
+  const whole = part ?? interleaved([others, ...prompts]);
   return {
     warmUps: warmUps.map((recording) => toUtterance(recording)),
     whole: whole.slice(0, UTTERANCES).map((recording) => toUtterance(recording)),
