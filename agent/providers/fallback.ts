@@ -1,3 +1,4 @@
+import type { HangMarker } from './hang-marker.js';
 import { race, type Contender } from './hedging.js';
 import { Refusal } from './tts/voice.js';
 import { ProviderError, type CallContext, type ChatModel, type ChatRequest } from './types.js';
@@ -55,10 +56,17 @@ class Cooldown {
 export class CircuitBreaker {
   #shared = new Cooldown();
   readonly #failedCalls = new Set<Cooldown>();
-  #isHung = false;
+  /** When the hang was found, while it lasts. */
+  #hungAt?: number;
   #answeredAt = -Infinity;
   #probedAt = -Infinity;
   #probing?: Promise<void>;
+
+  constructor(private readonly marker?: HangMarker) {}
+
+  get #isHung(): boolean {
+    return this.#hungAt !== undefined;
+  }
 
   /** One call's circuit. `onSharedOpen` is called when it first finds that other calls have opened it. */
   forCall(onSharedOpen: () => void, probe?: Probe) {
@@ -68,8 +76,7 @@ export class CircuitBreaker {
     return {
       /** Also starts a probe if one is due, so a worker without calls sends none. */
       isOpen: () => {
-        if (probe && this.#isHung && performance.now() - this.#probedAt >= PROBE_EVERY_MS)
-          void this.#probe(probe);
+        if (probe) this.#probeIfDue(probe);
         const isOpen = own.isActive || this.#shared.isActive || this.#isHung;
         if (isOpen && !wasOpen && !own.isActive) onSharedOpen();
         return (wasOpen = isOpen);
@@ -84,7 +91,9 @@ export class CircuitBreaker {
       recordHang: async (error: ProviderError, sentAt: number) => {
         if (++hangsInARow > 1) own.start(error);
         if (probe && this.#answeredAt < sentAt) {
-          wasOpen = this.#isHung = true;
+          wasOpen = true;
+          this.#hungAt ??= performance.now();
+          this.marker?.set();
           await this.#probe(probe);
         }
         return !this.#isHung;
@@ -99,11 +108,20 @@ export class CircuitBreaker {
     };
   }
 
+  #probeIfDue(probe: Probe): void {
+    const now = performance.now();
+    const isNews = !this.#isHung && !!this.marker?.isNew();
+    if (isNews) this.#hungAt = now;
+    if (isNews || (this.#isHung && now - this.#probedAt >= PROBE_EVERY_MS)) void this.#probe(probe);
+  }
+
   #probe(probe: Probe): Promise<void> {
     if (this.#probing) return this.#probing;
     this.#probedAt = performance.now();
+    // A gateway may refuse a probe while the model behind it hangs, so that ends a hang only after a cooldown.
     const onRefused = (error: unknown) => {
-      if (error instanceof ProviderError && isAboutRequest(error)) this.#recordAnswer();
+      const hasCooled = performance.now() - (this.#hungAt ?? Infinity) >= COOLDOWN_MS;
+      if (hasCooled && error instanceof ProviderError && isAboutRequest(error)) this.#recordAnswer();
     };
     return (this.#probing = probe()
       .then(() => this.#recordAnswer(), onRefused)
@@ -111,7 +129,8 @@ export class CircuitBreaker {
   }
 
   #recordAnswer(): void {
-    this.#isHung = false;
+    if (this.#isHung) this.marker?.clear();
+    this.#hungAt = undefined;
     this.#answeredAt = performance.now();
   }
 }

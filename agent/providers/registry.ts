@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { z } from 'zod';
 import { withTimeout } from '../../common/abort.js';
 import type { Metrics } from '../../common/metrics.js';
@@ -14,6 +15,7 @@ import {
   type SharedSettings,
 } from './descriptor.js';
 import { chatWithFallback, CircuitBreaker, closedFirst, type Probe } from './fallback.js';
+import { HangMarker } from './hang-marker.js';
 import type { Contender } from './hedging.js';
 import {
   instrumentChat,
@@ -101,7 +103,8 @@ export class ProviderRegistry {
   /** The providers whose usage is marked `self_hosted`. */
   readonly selfHosted: string[];
   /** By use and provider. */
-  readonly breakers = new Map<string, CircuitBreaker>();
+  readonly #breakers = new Map<string, CircuitBreaker>();
+  readonly #dataDir?: string;
   /** By use, provider and model. */
   readonly latencies = new Map<string, LatencyTracker>();
 
@@ -112,6 +115,7 @@ export class ProviderRegistry {
     readonly metrics?: Metrics,
   ) {
     this.settings = readSettings(providerSettings(extra), env);
+    this.#dataDir = env.AVA_DATA_DIR;
     this.descriptors = allDescriptors(extra);
     this.defaults = {
       stt: this.#defaultFor('stt'),
@@ -133,6 +137,15 @@ export class ProviderRegistry {
 
   choose(options: ProviderOptions, call: CallContext): Providers {
     return new ProviderFactory(this, options, call).all();
+  }
+
+  /** Side jobs have their own breaker, since they may use another model and their failure must not affect a turn. */
+  breaker(use: 'stt' | 'tts' | ChatRole, name: string): CircuitBreaker {
+    const key = `${use}-${name}`;
+    const marker = this.#dataDir ? new HangMarker(join(this.#dataDir, 'hung', key)) : undefined;
+    const breaker = this.#breakers.get(key) ?? new CircuitBreaker(marker);
+    this.#breakers.set(key, breaker);
+    return breaker;
   }
 
   descriptor(name: string): ProviderDescriptor | undefined {
@@ -381,11 +394,12 @@ export class ProviderFactory {
     if (ms > FALLBACK_MS.least) latency.record({ ms });
   }
 
-  /** Side jobs have their own breaker, since they may use another model and their failure must not affect a turn. */
   #circuit(use: 'stt' | 'tts' | ChatRole, name: string, note = this.call.note, probe?: Probe) {
-    const breaker = this.registry.breakers.get(`${use} ${name}`) ?? new CircuitBreaker();
-    this.registry.breakers.set(`${use} ${name}`, breaker);
-    return breaker.forCall(() => note(`${name} is failing in other calls, so it is tried last.`), probe);
+    const onSharedOpen = () => note(`${name} is failing in other calls, so it is tried last.`);
+    // A call that is over before it starts, as in `prepare`, opens no connection.
+    return this.registry
+      .breaker(use, name)
+      .forCall(onSharedOpen, this.call.signal.aborted ? undefined : probe);
   }
 
   #stage<Name extends Capability>(name: string, capability: Name): NonNullable<ProviderDescriptor[Name]> {

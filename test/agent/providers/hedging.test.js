@@ -1,7 +1,10 @@
 import { once } from 'node:events';
+import { mkdtemp, readdir, rm } from 'node:fs/promises';
 import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { PROBE_EVERY_MS } from '../../../agent/providers/fallback.js';
+import { COOLDOWN_MS, PROBE_EVERY_MS } from '../../../agent/providers/fallback.js';
 import { ProviderRegistry } from '../../../agent/providers/registry.js';
 import { ProviderError } from '../../../agent/providers/types.js';
 import { abortable } from '../../../common/abort.js';
@@ -29,7 +32,7 @@ const quantile = (times, share) => times.toSorted((a, b) => a - b)[Math.floor(sh
  * output, or throws. `traits` are added to the first provider's model.
  */
 function simulated(timings, { env, traits } = {}) {
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
+  if (!vi.isFakeTimers()) vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
   onTestFinished(() => vi.useRealTimers());
   const sent = [];
   async function wait(name, text, signal) {
@@ -153,6 +156,37 @@ describe.each(['llm', 'tts'])('%s', (stage) => {
     await vi.advanceTimersByTimeAsync(PROBE_EVERY_MS);
     expect(await call[stage]()).toEqual(usual);
     expect([await newCall()[stage](), await call[stage]()]).toEqual(Array(2).fill({ by: 'first', ms: 50 }));
+  });
+
+  test("a machine's other processes learn of a hang, and of its end", async () => {
+    const env = { AVA_DATA_DIR: await mkdtemp(join(tmpdir(), 'ava-hung-')) };
+    onTestFinished(() => rm(env.AVA_DATA_DIR, { recursive: true }));
+    let ms = Infinity;
+    const [one, other] = [1, 2].map(() => simulated({ first: () => ms, second: () => 100 }, { env }));
+    await one.newCall()[stage]();
+    expect(await other.newCall()[stage]()).toEqual({ by: 'second', ms: 100 });
+
+    ms = 50;
+    await vi.advanceTimersByTimeAsync(PROBE_EVERY_MS);
+    expect(await series(2, () => other.newCall()[stage]())).toMatchObject([
+      { by: 'second' },
+      { by: 'first' },
+    ]);
+    expect(await readdir(join(env.AVA_DATA_DIR, 'hung'))).toEqual([]);
+  });
+
+  test('a provider that refuses probes is taken back only after a cooldown', async () => {
+    let ms = Infinity;
+    const first = (text) => {
+      if (text === 'Hi') return ms;
+      throw new ProviderError('refused', { cause: { status: 400 } });
+    };
+    const { newCall } = simulated({ first, second: () => 100 });
+    await newCall()[stage]();
+    expect(await newCall()[stage]()).toEqual({ by: 'second', ms: 100 });
+    ms = 50;
+    await vi.advanceTimersByTimeAsync(COOLDOWN_MS);
+    expect((await series(2, () => newCall()[stage]())).at(-1)).toEqual({ by: 'first', ms: 50 });
   });
 
   test('a caller whose own requests hang moves to the fallback alone', async () => {
