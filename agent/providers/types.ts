@@ -63,8 +63,8 @@ export interface Transcript {
   /** The utterance has ended; the next transcript starts a new one. */
   final: boolean;
   /**
-   * On a final, if the provider gives it: how much of this stream's audio is transcribed, in ms from the first
-   * sample written. Speech after that is still to be transcribed, however late this came.
+   * If the provider gives it: how much of this stream's audio is transcribed, in ms from the first sample written.
+   * Speech after that is still to be transcribed, however late this came.
    */
   throughMs?: number;
   /** On a final, from a provider that judges by meaning that the caller has finished. */
@@ -91,6 +91,7 @@ export interface SttStream {
   write(samples: Int16Array): void;
   /** Comes up to `ONSET_MS` after the first sound of the speech. */
   voiceStarted(): void;
+  /** The caller has paused and may have finished. A provider that can be asked for its final transcript is asked now. */
   voiceStopped(): void;
 }
 
@@ -103,6 +104,8 @@ export interface SpeechToText {
   readonly settleMs: number;
   /** For a provider that splits speech at short pauses: the least silence before its final transcript may end a turn. */
   readonly mergeMs?: number;
+  /** For a provider that reports while the caller speaks: how soon after an utterance starts it has done so. A later one is hedged. */
+  readonly hearsWithinMs?: number;
   listen(request: ListenRequest, signal: AbortSignal): SttStream;
 }
 

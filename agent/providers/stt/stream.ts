@@ -79,6 +79,9 @@ export function sttSocket<Message>(
 /** Any further behind, the transcripts are of no use to a conversation. */
 export const MAX_BACKLOG_MS = 30_000;
 
+/** A streaming provider reports at least once a second during speech, or signals its start. This adds a round trip. */
+export const HEARS_WITHIN_MS = 1300;
+
 /** The shortest idle timeout among the providers is 10 s. */
 const KEEP_ALIVE_MS = 4000;
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { LISTENING_RATE, toBytes } from '../../../common/pcm.js';
+import { durationMs, LISTENING_RATE, toBytes } from '../../../common/pcm.js';
 import {
   apiKey,
   modelsIn,
@@ -10,7 +10,7 @@ import {
 } from '../descriptor.js';
 import { readError } from '../failure.js';
 import { asksForDetection, readTag } from '../stt/language-tag.js';
-import { AudioFeed, streamLifecycle, sttSocket } from '../stt/stream.js';
+import { AudioFeed, HEARS_WITHIN_MS, streamLifecycle, sttSocket } from '../stt/stream.js';
 import type { Endpoint, ListenRequest, SpeechToText, SttStream, Transcript } from '../types.js';
 
 const deepgramSettings = z.object({
@@ -59,6 +59,7 @@ function deepgramStt({ endpoint, settings, options, note }: FactoryContext<Setti
   return {
     name: endpoint.name,
     settleMs: (prefersFlux ? FLUX_TIMEOUT_MS : UTTERANCE_END_MS) + SLOW_ROUND_TRIP_MS,
+    hearsWithinMs: HEARS_WITHIN_MS,
     listen(request, signal) {
       // The language can change in mid-call.
       const { language } = request;
@@ -84,8 +85,11 @@ interface Api {
   takesControls: boolean;
   /** The message types that show Deepgram is processing the audio. */
   hearing: string[];
-  /** Reads a message of a `hearing` type, and throws if it is malformed. `throughMs` is on Deepgram's clock. */
-  read(message: { type: string }): Transcript | undefined;
+  /**
+   * Reads a message of a `hearing` type, and throws if it is malformed. `finalizedMs` is where the audio stood at the
+   * latest `Finalize`. It and `throughMs` are on Deepgram's clock.
+   */
+  read(message: { type: string }, finalizedMs: number): Transcript | undefined;
 }
 
 /** Deepgram charges more for these. Multilingual Flux is a model of its own. */
@@ -107,6 +111,7 @@ function connect(endpoint: Endpoint, api: Api, request: ListenRequest, signal: A
     variant: variantOf(api.query),
   } as const;
   let interim = '';
+  let [sentMs, finalizedMs] = [0, -Infinity];
 
   const socket = sttSocket(endpoint, life, {
     path: api.path,
@@ -118,6 +123,7 @@ function connect(endpoint: Endpoint, api: Api, request: ListenRequest, signal: A
   socket.on('open', () =>
     feed.open({
       send(samples) {
+        sentMs += durationMs(samples, LISTENING_RATE);
         if (socket.send(toBytes(samples)))
           request.onUsage?.({ ...usage, quantity: samples.length / LISTENING_RATE });
       },
@@ -128,7 +134,7 @@ function connect(endpoint: Endpoint, api: Api, request: ListenRequest, signal: A
   socket.on('message', (message) => {
     if (message.type === 'Error') return life.failWith('reported an error', readError(message));
     if (!api.hearing.includes(message.type)) return;
-    const transcript = api.read(message);
+    const transcript = api.read(message, finalizedMs);
     life.hearing();
     if (!transcript || (!transcript.final && transcript.text === interim)) return;
     interim = transcript.final ? '' : transcript.text;
@@ -138,17 +144,18 @@ function connect(endpoint: Endpoint, api: Api, request: ListenRequest, signal: A
     write: (samples) => feed.write(samples),
     voiceStarted: feed.voiceStarted,
     voiceStopped() {
-      // With nothing heard yet, Finalize could cut a first word in two.
-      if (api.takesControls && interim) socket.send({ type: 'Finalize' });
+      if (api.takesControls && socket.send({ type: 'Finalize' })) finalizedMs = sentMs;
     },
   };
 }
 
-/** Silence after which Deepgram ends an utterance. Every turn waits for it. */
+/** Silence after which Deepgram ends an utterance, unless it was asked to finalize sooner. */
 const ENDPOINTING_MS = 200;
 
 /** In noise there is no silence, so a gap between words ends the utterance. Deepgram allows no less. */
 const UTTERANCE_END_MS = 1000;
+
+const FINALIZED_WITHIN_MS = 20;
 
 /** Tags that Deepgram knows with their region. Any other region is dropped. */
 const REGIONAL = 'de-CH en-AU en-GB en-IN en-NZ en-US es-419 fr-CA nl-BE pt-BR pt-PT zh-HK zh-TW'.split(' ');
@@ -191,7 +198,7 @@ function nova(model: string, language: string | undefined, diarize: boolean): Ap
     return { text, final: true, throughMs, ...(speakers.length > 0 && { speakers: speakers.splice(0) }) };
   }
 
-  function read(message: { type: string }): Transcript | undefined {
+  function read(message: { type: string }, finalizedMs: number): Transcript | undefined {
     const hadWords = utterance() !== '';
     // Pending interim text means that speech has resumed. Ending now would repeat those words in the next piece.
     if (message.type === 'UtteranceEnd') return hadWords && !interim ? end() : undefined;
@@ -211,7 +218,10 @@ function nova(model: string, language: string | undefined, diarize: boolean): Ap
     const text = utterance();
     // Deepgram may send no endpoint after a final without words, or after it retracts interim text.
     const isWordless = !text && (is_final === true || hadWords);
-    return speech_final || from_finalize || isWordless ? end() : { text, final: false };
+    // Deepgram does not promise to mark its answer to `Finalize`.
+    const isFinalized =
+      from_finalize || (is_final && Math.abs(throughMs - finalizedMs) < FINALIZED_WITHIN_MS);
+    return speech_final || isFinalized || isWordless ? end() : { text, final: false };
   }
 
   const query = {

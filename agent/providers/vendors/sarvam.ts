@@ -12,8 +12,14 @@ import {
 } from '../descriptor.js';
 import { readError, type FailureReport } from '../failure.js';
 import { readTag } from '../stt/language-tag.js';
-import { AudioFeed, MAX_BACKLOG_MS, streamLifecycle, sttSocket } from '../stt/stream.js';
-import { ProviderError, type Endpoint, type ListenRequest, type SpeechToText } from '../types.js';
+import { AudioFeed, HEARS_WITHIN_MS, MAX_BACKLOG_MS, streamLifecycle, sttSocket } from '../stt/stream.js';
+import {
+  ProviderError,
+  type Endpoint,
+  type ListenRequest,
+  type SpeechToText,
+  type SttStream,
+} from '../types.js';
 
 /** A pause or a lead-in longer than this is a mistake in the unit. */
 const duration = wholeNumber(0, 10_000);
@@ -100,12 +106,12 @@ function sarvamStt(context: FactoryContext<Settings>): SpeechToText {
     note(`stt_keyterms, stt_prompt and stt_model are ignored unless stt_engine is "${REALTIME_ENGINE}".`);
 
   /** A stream on the realtime engine. If that refuses, the legacy one gets the audio that no final accounts for. */
-  function connectWithFallback(request: ListenRequest, signal: AbortSignal) {
+  function connectWithFallback(request: ListenRequest, signal: AbortSignal): SttStream {
     /** Positions are in samples from the stream's first. */
     const kept: { samples: Int16Array; end: number }[] = [];
     let [replayFrom, written] = [0, 0];
     let onOpen = request.onOpen;
-    let sendToLegacy: ReturnType<typeof connect> | undefined;
+    let fallback: SttStream | undefined;
     const listener: ListenRequest = {
       ...request,
       onOpen() {
@@ -130,36 +136,30 @@ function sarvamStt(context: FactoryContext<Settings>): SpeechToText {
             `${FALLBACK_NOTE}: ${error.message}${code ? ` (${code})` : ''}, so its legacy engine is used.`,
           );
         engine = legacy;
-        sendToLegacy = connect(endpoint, legacy, { ...request, onOpen }, signal);
+        fallback = connect(endpoint, legacy, { ...request, onOpen }, signal);
         const audio = joinSamples(kept.splice(0).map(({ samples }) => samples));
-        sendToLegacy(audio.subarray(audio.length - (written - replayFrom)));
+        fallback.write(audio.subarray(audio.length - (written - replayFrom)));
       },
     };
-    const send = connect(endpoint, engine, listener, signal);
-    return (samples: Int16Array) => {
-      if (sendToLegacy) {
-        sendToLegacy(samples);
-        return;
-      }
+    const realtime = connect(endpoint, engine, listener, signal);
+    const write = (samples: Int16Array) => {
+      if (fallback) return fallback.write(samples);
       written += samples.length;
       kept.push({ samples: samples.slice(), end: written });
       replayFrom = Math.max(replayFrom, written - MAX_REPLAY_SAMPLES);
       while (kept[0] && kept[0].end <= replayFrom) kept.shift();
-      send(samples);
+      realtime.write(samples);
     };
+    return { ...realtime, write, voiceStopped: () => fallback?.voiceStopped() };
   }
 
   return {
     name: endpoint.name,
     settleMs: Math.max(LEGACY_SILENCE_MS, settings.SARVAM_RT_SILENCE_DURATION_MS) + TRANSCRIPT_WAIT_MS,
     mergeMs: MERGE_MS,
-    listen: (request, signal) => ({
-      write:
-        engine === legacy ? connect(endpoint, legacy, request, signal) : connectWithFallback(request, signal),
-      // Sarvam finds the start and the end of speech by itself.
-      voiceStarted: () => undefined,
-      voiceStopped: () => undefined,
-    }),
+    hearsWithinMs: HEARS_WITHIN_MS,
+    listen: (request, signal) =>
+      engine === legacy ? connect(endpoint, legacy, request, signal) : connectWithFallback(request, signal),
   };
 }
 
@@ -183,16 +183,15 @@ interface Segment {
   throughMs?: number;
 }
 
-/** One socket to one of Sarvam's engines. Gives the function that takes its audio. */
-function connect(endpoint: Endpoint, engine: Engine, request: ListenRequest, signal: AbortSignal) {
+/** One socket to one of Sarvam's engines. */
+function connect(endpoint: Endpoint, engine: Engine, request: ListenRequest, signal: AbortSignal): SttStream {
   const { name, key } = endpoint;
   const life = streamLifecycle(endpoint, request, signal);
   const feed = new AudioFeed(endpoint, life);
-  const write = (samples: Int16Array) => feed.write(samples);
   const code = readTag(request.language)?.language ?? 'auto';
   const language = LANGUAGES.includes(code) ? `${code}-IN` : engine.otherLanguages.get(code);
   if (!language) life.fail(new ProviderError(`${name} does not have that language`, { refused: 'language' }));
-  if (!language || life.ended.aborted) return write;
+  if (!language || life.ended.aborted) return feed;
 
   /** One utterance: segments are joined for as long as the next begins before the last is transcribed. */
   let segments: Segment[] = [];
@@ -201,6 +200,7 @@ function connect(endpoint: Endpoint, engine: Engine, request: ListenRequest, sig
   let lastFinalId = -1;
   let fault: FailureReport | undefined;
   let overdue: NodeJS.Timeout | undefined;
+  let sentMs = 0;
   life.ended.addEventListener('abort', () => clearTimeout(overdue));
 
   const socket = sttSocket(endpoint, life, {
@@ -243,6 +243,7 @@ function connect(endpoint: Endpoint, engine: Engine, request: ListenRequest, sig
       const frame = samples.subarray(start, start + FRAME_SAMPLES);
       if (!socket.send(engine.audio(toBytes(frame).toString('base64')))) return;
       const quantity = frame.length / LISTENING_RATE;
+      sentMs += quantity * 1000;
       request.onUsage?.({ kind: 'stt_seconds', provider: name, model: engine.model, quantity });
     }
   }
@@ -269,7 +270,14 @@ function connect(endpoint: Endpoint, engine: Engine, request: ListenRequest, sig
     life.report(feed.place({ text, final: true, ...(throughMs && !hasInterim ? { throughMs } : {}) }));
   }
 
-  return write;
+  /** Sarvam would otherwise wait for its own end of speech. */
+  function voiceStopped(): void {
+    if (!engine.flush || !feed.isOpen || !socket.send(engine.flush)) return;
+    const open = segments.find(({ state }) => state === 'spoken');
+    if (open) open.throughMs ??= sentMs;
+  }
+
+  return { write: (samples) => feed.write(samples), voiceStarted: feed.voiceStarted, voiceStopped };
 }
 
 /** What differs between Sarvam's two endpoints. */
@@ -280,6 +288,8 @@ interface Engine {
   otherLanguages: Map<string, string>;
   /** Whether audio must wait for a greeting, which says that the configuration was accepted. */
   greets: boolean;
+  /** The message that ends a segment at once. The realtime engine takes none while it finds the pauses itself. */
+  flush?: object;
   query(language: string): Record<string, string | undefined>;
   audio(base64: string): object;
   /** Throws if the message is malformed. An error that `closes` is followed by a close code that tells its kind. */
@@ -296,6 +306,7 @@ const legacyEngine = (model: string): Engine => ({
   model,
   otherLanguages: new Map(Object.entries({ auto: 'unknown', or: 'od-IN' })),
   greets: false,
+  flush: { type: 'flush' },
   query: (language) => ({
     'language-code': language,
     model,
@@ -303,6 +314,7 @@ const legacyEngine = (model: string): Engine => ({
     sample_rate: String(LISTENING_RATE),
     input_audio_codec: 'pcm_s16le',
     vad_signals: 'true',
+    flush_signal: 'true',
     // Segments end sooner. Those that end too soon are joined again.
     high_vad_sensitivity: 'true',
   }),

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { StartError } from '../../../../common/settings.js';
 import { apiKey, commaList, wsUrl, type ProviderDescriptor, type SettingsOf } from '../../descriptor.js';
 import { asksForDetection, readTag } from '../../stt/language-tag.js';
-import { AudioFeed, streamLifecycle } from '../../stt/stream.js';
+import { AudioFeed, HEARS_WITHIN_MS, streamLifecycle } from '../../stt/stream.js';
 import { ProviderError, type Endpoint, type SpeechToText } from '../../types.js';
 
 const microsoftSettings = z.object({
@@ -47,6 +47,7 @@ function microsoftStt(endpoint: Endpoint, candidates: readonly string[]): Speech
   return {
     name,
     settleMs: SETTLE_MS,
+    hearsWithinMs: HEARS_WITHIN_MS,
     listen(request, signal) {
       const life = streamLifecycle(endpoint, request, signal);
       const feed = new AudioFeed(endpoint, life);

@@ -91,13 +91,13 @@ export function recognize(
     const text = textOf(result);
     if (!text && !wordsPending) return;
     wordsPending = true;
-    lifecycle.report({ text, final: false });
+    lifecycle.report(feed.place({ text, final: false, throughMs: endOf(result) }));
   };
   recognizer.recognized = (_, { result }) => {
     lifecycle.hearing();
     const text = textOf(result);
     // A phrase's times end with its last word, and the silence that ended it is accounted for too.
-    const throughMs = (result.offset + result.duration) / TICKS_PER_MS + (text ? SEGMENTATION_MS : 0);
+    const throughMs = endOf(result) + (text ? SEGMENTATION_MS : 0);
     wordsPending = false;
     lifecycle.report(feed.place({ text, final: true, throughMs }));
   };
@@ -111,6 +111,9 @@ export function recognize(
   };
   recognizer.startContinuousRecognitionAsync(undefined, () => fail('could not be started'));
 }
+
+/** Where a result's last word ends. */
+const endOf = ({ offset, duration }: sdk.RecognitionResult) => (offset + duration) / TICKS_PER_MS;
 
 /** Despite the SDK's types, a result without words has no text. */
 const textOf = ({ text }: { text?: string }) => text?.trim() ?? '';

@@ -56,18 +56,15 @@ test.each([
   expect(call.heard.map(({ text, final }) => (final ? `${text}.` : text)).join('|')).toBe(expected);
 });
 
-test('Finalize is sent only while words are pending', async () => {
+test('Finalize needs no interim result first, and its answer ends the utterance even if it is not marked', async () => {
   const call = await scriptedCall();
-  for (const [message, controls] of [
-    [results(''), []],
-    [results('a'), ['Finalize']],
-    [endpoint('a'), ['Finalize']],
-  ]) {
-    await call.receive(message);
-    call.stream.voiceStopped();
-    await roundTrip(call.socket);
-    expect(call.controls).toEqual(controls);
-  }
+  await call.receive(results(''));
+  call.stream.write(sound(1500));
+  call.stream.voiceStopped();
+  await roundTrip(call.socket);
+  expect(call.controls).toEqual(['Finalize']);
+  await call.receive(piece('a', { start: 0, duration: 1 }), piece('b'));
+  expect(call.finals()).toEqual(['a b']);
 });
 
 test('words end when the voice stops, even if the audio stops with it', async () => {
