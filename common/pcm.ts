@@ -34,3 +34,14 @@ export function crossfade(dry: Int16Array, wet: ArrayLike<number>, from: number,
     return Math.max(-32_768, Math.min(32_767, Math.round(sample + share * ((wet[at] ?? 0) - sample))));
   });
 }
+
+/** The level in dBFS, without the DC offset that cheap microphones add. Digital silence is at -90. */
+export function levelDb(samples: Int16Array): number {
+  let [sum, squares] = [0, 0];
+  for (const sample of samples) {
+    sum += sample;
+    squares += sample * sample;
+  }
+  const count = Math.max(1, samples.length);
+  return 10 * Math.log10(Math.max(1, squares / count - (sum / count) ** 2) / 32_768 ** 2);
+}

@@ -4,7 +4,7 @@ import type { Variables } from '../../protocol/end-user.js';
 import type { Session } from '../../protocol/link.js';
 import { languageTag, MAX_PROMPT_CHARS, type Persona } from '../../protocol/persona.js';
 import type { InputConfig } from '../input/audio-input.js';
-import { DEFAULT_VAD } from '../input/turn-taking.js';
+import { DEFAULT_VAD } from '../input/voice-activity.js';
 import { escaped } from '../providers/side-job.js';
 import type { BuiltInTool, ProviderOptions } from '../providers/types.js';
 import { isCartesiaVoice } from '../providers/vendors/cartesia.js';

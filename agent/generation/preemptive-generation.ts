@@ -9,8 +9,8 @@ import {
 } from '../providers/types.js';
 import { SentenceTokenizer, type Clause } from '../output/sentence-tokenizer.js';
 
-/** A preemptive request costs one credit, which limits repeated misses to one in eight turns. A hit restores the credit. */
-const CREDIT = { most: 2, forTurn: 0.125, forHit: 2 };
+/** A preemptive request costs one credit, which a hit refunds. In the long run, that allows one miss in two turns. */
+const CREDIT = { most: 3, forTurn: 0.5, forHit: 1.5 };
 /** An unused request is dropped after this long, which exceeds the longest endpointing delay. */
 const STALE_MS = 5000;
 
@@ -37,7 +37,7 @@ function chatKey({ messages, temperature, maxTokens, live, tools, builtInTools }
 const speechKey = ({ text, cues }: SpeechRequest) => JSON.stringify([text, cues]);
 
 /**
- * Starts the model request, and TTS for its first clause, on an interim transcript. The results are used only if the
+ * Starts the model request, and TTS for its first clause, before the turn has ended. The results are used only if the
  * turn then makes the same requests, so a miss emits nothing and runs no tool.
  */
 export class PreemptiveGeneration {

@@ -1,5 +1,5 @@
 import type { Logger } from '../../common/log.js';
-import { durationMs, LISTENING_RATE } from '../../common/pcm.js';
+import { durationMs, levelDb, LISTENING_RATE } from '../../common/pcm.js';
 import type { Diagnostic } from '../output/events.js';
 import type { OwnVoice, SpeechOutput } from '../output/speech-output.js';
 import { ONSET_MS, ProviderError, type Providers } from '../providers/types.js';
@@ -7,8 +7,9 @@ import type { AudioModels } from './audio-models.js';
 import { BackgroundVoiceGate, type VadWindow } from './background-voice.js';
 import { MODEL_WINDOW_MS } from './end-of-turn.js';
 import { AudioReplayBuffer, Transcriber } from './transcriber.js';
-import { TurnTaking } from './turn-taking.js';
-import type { HeardAt, StartReason, TimedWord, TurnEffect, TurnInput, VadTuning } from './turn-taking.js';
+import type { StartReason, TimedWord } from './pending-utterance.js';
+import { TurnTaking, type HeardAt, type TurnEffect, type TurnInput } from './turn-taking.js';
+import type { VadTuning } from './voice-activity.js';
 import type { Person, Speaker, Utterance } from './user-input.js';
 
 /** A participant who leaves is still transcribed for this long. */
@@ -42,6 +43,8 @@ export interface AudioInputOptions {
   log: Logger;
   emit(event: InputEvent | Diagnostic): void;
   ownVoice(): OwnVoice | undefined;
+  /** What the agent said last, as far as it reached the caller. */
+  lastReply: () => string;
   /** The name for one of STT's speaker labels. */
   nameOf(label: number): string | undefined;
   onInterrupted(): void;
@@ -160,7 +163,7 @@ export class ParticipantInput {
     const { options, config } = owner;
     this.cleanup = options.audioModels.createCleanup({ ...config, now: () => performance.now() });
     this.#detector = options.audioModels.createDetector();
-    this.turns = new TurnTaking(options.stt[0], config);
+    this.turns = new TurnTaking(options.stt[0], config, options.lastReply);
     this.transcriber = new Transcriber(options, this, config.language);
     this.#readWindows().catch((error: unknown) => options.onCrash(error));
   }
@@ -234,9 +237,10 @@ export class ParticipantInput {
   async #readWindows(): Promise<void> {
     for await (const { samples, speechProbability } of this.#withoutBackgroundVoice()) {
       const chunk = this.replayBuffer.add(samples);
-      this.handle({ kind: 'window', speechProbability, ms: durationMs(samples, LISTENING_RATE) });
+      const ms = durationMs(samples, LISTENING_RATE);
+      this.handle({ kind: 'window', speechProbability, levelDb: levelDb(samples), ms });
       if (this.#closed) return;
-      chunk.hasVoice = this.turns.voice.isOn;
+      chunk.hasVoice = this.turns.hasOpenVoice;
       if (this.person && this.turns.isBusy) {
         this.#sttIdleTimer ??= setTimeout(() => {
           this.#sttIdleTimer = undefined;
@@ -258,11 +262,14 @@ export class ParticipantInput {
       case 'backchannel':
         return options.emit(effect);
       case 'restartStt':
-        return this.transcriber.restart(effect.fallBack);
+        return this.transcriber.replaceLate(effect.fallBack);
       case 'predict': {
         const samples = this.replayBuffer.samplesFrom(effect.atMs - MODEL_WINDOW_MS) ?? new Int16Array();
         const prediction = options.audioModels.turnEnd?.predict(samples, config.language);
-        void prediction?.then((likelihood) => this.handle({ ...effect, kind: 'prediction', likelihood }));
+        void prediction?.then((likelihood) => {
+          this.handle({ ...effect, kind: 'prediction', likelihood });
+          if (!this.turns.hasOpenVoice) this.transcriber.finalize();
+        });
         return;
       }
       case 'floorTaken':

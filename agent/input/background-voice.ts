@@ -1,5 +1,7 @@
-import { durationMs, LISTENING_RATE } from '../../common/pcm.js';
+import { durationMs, levelDb, LISTENING_RATE } from '../../common/pcm.js';
 import type { OwnVoice } from '../output/speech-output.js';
+import { ECHO_DELAY_MS } from './pending-utterance.js';
+import { VOICE_ABOVE } from './voice-activity.js';
 
 export interface VadWindow {
   samples: Int16Array;
@@ -8,11 +10,6 @@ export interface VadWindow {
 
 type AgentSpeech = Pick<OwnVoice, 'startedAt' | 'endsAt'>;
 const NO_SPEECH: AgentSpeech = { startedAt: -Infinity, endsAt: -Infinity };
-
-/** Silero's threshold for a voice that starts, and for one that goes on. */
-const VOICE_ABOVE = { starts: 0.5, goesOn: 0.35 };
-/** The longest time for the agent's audio to return as an echo. */
-const ECHO_DELAY_MS = 800;
 
 /** Sound this far below the caller's level is soft. A known background voice moves the limit within `SOFT_RANGE_DB`. */
 const SOFT_DB = 16;
@@ -90,7 +87,7 @@ export class BackgroundVoiceGate {
   /** Returns the windows that are ready. `agent` is the agent's latest speech, on the clock of `now`. */
   push(window: VadWindow, now: number, agent = NO_SPEECH): VadWindow[] {
     const ms = durationMs(window.samples, LISTENING_RATE);
-    const { db, treble } = measure(window.samples);
+    const db = levelDb(window.samples);
     const isVoice = window.speechProbability > VOICE_ABOVE[this.#unvoicedMs > 0 ? 'starts' : 'goesOn'];
     const mayBeEcho = this.#mayBeEcho(db, now - agent.endsAt);
     this.#endLockout(now, agent.endsAt);
@@ -125,7 +122,7 @@ export class BackgroundVoiceGate {
     }
     const isInRange = -aboveDb > VOWELS.softerDb.least && -aboveDb < VOWELS.softerDb.most;
     const standsOut = db > this.#noiseDb + VOWELS.aboveNoiseDb;
-    if (isInRange && standsOut && treble < VOWELS.trebleBelow) this.#softVowelMs += ms;
+    if (isInRange && standsOut && trebleOf(window.samples, db) < VOWELS.trebleBelow) this.#softVowelMs += ms;
     if (this.#softMs <= ENDING_MS) return this.#held.splice(0);
 
     const situation = hasBackground ? 'withBackground' : isInTurn ? 'inTurn' : 'betweenTurns';
@@ -193,7 +190,7 @@ export class BackgroundVoiceGate {
       for (const { samples, speechProbability } of this.#held.splice(0, 1)) {
         muted.push({ samples: new Int16Array(samples.length), speechProbability: 0 });
         if (speechProbability <= VOICE_ABOVE.goesOn) continue;
-        this.#background.add(measure(samples).db);
+        this.#background.add(levelDb(samples));
         this.#mutedVoiceAt = now;
         this.#expectedUntil[kind] = now + EXPECTED_MS[kind];
         if (now < this.#expectedUntil.voice) this.#expectedUntil.voice = now + EXPECTED_MS.voice;
@@ -217,21 +214,10 @@ export class BackgroundVoiceGate {
   }
 }
 
-/**
- * The level in dBFS, without the DC offset that cheap microphones add. `treble` is the power of the steps between samples
- * over that of the samples: 0.15 for a tone of 1 kHz, and 2 for white noise.
- */
-function measure(samples: Int16Array): { db: number; treble: number } {
-  let [sum, squares, steps, previous] = [0, 0, 0, samples[0] ?? 0];
-  for (const sample of samples) {
-    sum += sample;
-    squares += sample * sample;
-    steps += (sample - previous) ** 2;
-    previous = sample;
-  }
-  const count = Math.max(1, samples.length);
-  const power = Math.max(1, (squares - sum ** 2 / count) / count);
-  return { db: 10 * Math.log10(power / 32_768 ** 2), treble: steps / count / power };
+/** The power of the steps between samples over that of the samples: 0.15 for a tone of 1 kHz, and 2 for white noise. */
+function trebleOf(samples: Int16Array, db: number): number {
+  const steps = samples.reduce((sum, sample, at) => sum + (sample - (samples[at - 1] ?? sample)) ** 2, 0);
+  return steps / samples.length / (32_768 ** 2 * 10 ** (db / 10));
 }
 
 /** Two seconds of speech, of which a fifth of a second must reach the level. For a single word, a quarter of it must. */

@@ -1,8 +1,9 @@
 import { durationMs, joinSamples, LISTENING_RATE } from '../../common/pcm.js';
 import { languageTag } from '../../protocol/persona.js';
 import { asksForDetection, readTag } from '../providers/stt/language-tag.js';
-import { loggable, type ProviderError, type SpeechToText } from '../providers/types.js';
+import { loggable, ProviderError, type SpeechToText } from '../providers/types.js';
 import type { AudioInputOptions, ParticipantInput } from './audio-input.js';
+import type { PendingUtterance } from './pending-utterance.js';
 
 /** The first new attempt is made at once. These are the waits before later ones, doubling. */
 const FIRST_RETRY_MS = 200;
@@ -13,10 +14,33 @@ const TRIES_EACH = 2;
 /** A caller waits no longer than this to be told that they were not heard. */
 const GIVE_UP_MS = 8000;
 
-/** Keeps one track connected to STT: reconnects with back-off, replays pending audio, and falls back to other providers. */
+/** A call makes no more hedges after this many in a row were not needed. */
+const MAX_UNUSED_HEDGES = 3;
+/** Less voice than this is likely a cough, which a provider may rightly ignore. */
+const MIN_HEDGED_MS = 250;
+
+interface Connection {
+  provider: SpeechToText;
+  closing: AbortController;
+  send(chunk: Pick<AudioChunk, 'samples' | 'hasVoice'>): void;
+  /** When the provider last showed that it is processing the audio. */
+  heardAt?: number;
+}
+
+/**
+ * Keeps one track connected to STT: reconnects with back-off, replays pending audio, and hedges with or falls back to
+ * other providers.
+ */
 export class Transcriber {
   lastError?: ProviderError;
-  #connection?: { send(chunk: AudioChunk): void; closing: AbortController };
+  #connection?: Connection;
+  /** The next provider, which hears an utterance that the current one shows no sign of hearing. */
+  #hedge?: Connection;
+  #unusedHedges = 0;
+  /** The latest utterance that was hedged. None is hedged twice. */
+  #hedged?: PendingUtterance;
+  /** The provider to go back to once the utterance that its hedge took over has ended. */
+  #returnTo?: SpeechToText;
   #provider: SpeechToText;
   /** Consecutive failures: of all providers, and of the current one. */
   #failures = 0;
@@ -44,12 +68,27 @@ export class Transcriber {
   write(chunk: AudioChunk): void {
     const starts = chunk.hasVoice && !this.#hadVoice;
     this.#hadVoice = chunk.hasVoice;
+    if (!this.input.turns.isBusy) this.#endHedging();
+    this.#hedge?.send(chunk);
     if (this.#connection) this.#connection.send(chunk);
-    else if (starts || performance.now() >= this.#retryAt) this.#connect();
+    else if (starts || performance.now() >= this.#retryAt) this.#connection = this.#connect(this.#provider);
+    this.#hedgeIfLate();
+  }
+
+  /** Tells STT that the voice has stopped, without waiting for the next chunk. */
+  finalize(): void {
+    for (const connection of [this.#connection, this.#hedge])
+      connection?.send({ samples: new Int16Array(), hasVoice: false });
   }
 
   setLanguage(language: string): void {
     this.#changeLanguage(this.#resolveLanguage(language));
+  }
+
+  /** The provider has missed its deadline. A hedge that is at work takes over, and otherwise the audio is replayed. */
+  replaceLate(fallBack: boolean): void {
+    if (this.#hedge?.heardAt === undefined) this.restart(fallBack);
+    else this.#promote(this.#hedge);
   }
 
   /** The next audio opens a new connection. */
@@ -63,6 +102,53 @@ export class Transcriber {
   close(): void {
     this.#connection?.closing.abort();
     this.#connection = undefined;
+    this.#dropHedge();
+  }
+
+  #hedgeIfLate(): void {
+    const { utterance } = this.input.turns;
+    const { hearsWithinMs } = this.#provider;
+    const next = this.#nextProvider;
+    if (!hearsWithinMs || !utterance || !this.#connection) return;
+    if (next === this.#provider || utterance === this.#hedged || this.#unusedHedges >= MAX_UNUSED_HEDGES)
+      return;
+    const isHeard = (this.#connection.heardAt ?? -Infinity) >= utterance.startedAt;
+    const isLate = performance.now() - utterance.startedAt > hearsWithinMs;
+    if (isHeard || !isLate || utterance.untranscribedMs < MIN_HEDGED_MS) return;
+    this.#hedged = utterance;
+    this.#unusedHedges++;
+    this.#hedge = this.#connect(next, true);
+  }
+
+  /** The hedge takes over. A provider that worked earlier in the call gets a new connection later. */
+  #promote(hedge: Connection): void {
+    const [late, { name }] = [this.#connection, this.#provider];
+    this.#warn(
+      `${name} showed no sign of hearing the caller, so ${hedge.provider.name} recognises the speech.`,
+    );
+    late?.closing.abort(new ProviderError(`${name} did not answer`));
+    this.#returnTo = late?.heardAt === undefined ? undefined : this.#provider;
+    [this.#connection, this.#provider, this.#hedge] = [hedge, hedge.provider, undefined];
+    this.#unusedHedges = 0;
+    const { settleMs, mergeMs } = hedge.provider;
+    this.input.handle({ kind: 'sttOpen', settleMs, mergeMs });
+  }
+
+  #dropHedge(): void {
+    this.#hedge?.closing.abort();
+    this.#hedge = undefined;
+  }
+
+  #endHedging(): void {
+    this.#dropHedge();
+    if (!this.#returnTo) return;
+    [this.#provider, this.#returnTo] = [this.#returnTo, undefined];
+    this.restart();
+  }
+
+  get #nextProvider(): SpeechToText {
+    const providers = this.options.stt;
+    return providers[providers.indexOf(this.#provider) + 1] ?? providers[0];
   }
 
   /** The language to try for the caller's choice. Also sets its substitute. */
@@ -85,41 +171,57 @@ export class Transcriber {
     this.restart();
   }
 
-  #connect(): void {
+  /** Opens a connection and plays it the pending audio. A hedge reports nothing unless it is promoted. */
+  #connect(provider: SpeechToText, isHedge = false): Connection | undefined {
     const { input } = this;
-    const { settleMs, mergeMs } = this.#provider;
+    const { settleMs, mergeMs } = provider;
     const pending = input.replayBuffer.from(input.turns.pendingFromMs);
     const fromMs = pending[0]?.atMs;
-    if (fromMs === undefined) return;
+    if (fromMs === undefined) return undefined;
     const closing = new AbortController();
     let openedAt: number | undefined;
-    const stream = this.#provider.listen(
+    let hadVoice = false;
+    const connection: Connection = {
+      provider,
+      closing,
+      send({ samples, hasVoice }) {
+        if (samples.length > 0) stream.write(samples);
+        if (hasVoice && !hadVoice) stream.voiceStarted();
+        if (!hasVoice && hadVoice) stream.voiceStopped();
+        hadVoice = hasVoice;
+      },
+    };
+    const isInUse = () => !isHedge || connection === this.#connection;
+    /** Returns whether the connection is in use. If so, it needs no hedge. */
+    const noteHearing = () => {
+      connection.heardAt = performance.now();
+      if (isInUse()) this.#dropHedge();
+      return isInUse();
+    };
+    const stream = provider.listen(
       {
         language: this.#language,
         onOpen: () => {
           openedAt = performance.now();
-          input.handle({ kind: 'sttOpen', settleMs, mergeMs });
+          if (isInUse()) input.handle({ kind: 'sttOpen', settleMs, mergeMs });
         },
-        onHearing: () => input.handle({ kind: 'sttHearing' }),
+        onHearing: () => {
+          if (noteHearing()) input.handle({ kind: 'sttHearing' });
+        },
         onTranscript: (transcript) => {
+          if (!isInUse() && transcript.text) this.#promote(connection);
+          if (!noteHearing()) return;
           if (transcript.final && transcript.text) this.#resetFailures();
           const throughMs = transcript.throughMs === undefined ? undefined : fromMs + transcript.throughMs;
           input.handle({ kind: 'transcript', ...transcript, throughMs });
         },
-        onFailure: (error) => this.#fail(error, openedAt),
+        onFailure: (error) => (isInUse() ? this.#fail(error, openedAt) : this.#dropHedge()),
       },
       closing.signal,
     );
-    let hadVoice = false;
-    const send = ({ samples, hasVoice }: AudioChunk) => {
-      stream.write(samples);
-      if (hasVoice && !hadVoice) stream.voiceStarted();
-      if (!hasVoice && hadVoice) stream.voiceStopped();
-      hadVoice = hasVoice;
-    };
-    this.#connection = { send, closing };
-    input.handle({ kind: 'sttConnecting' });
-    pending.forEach(send);
+    if (!isHedge) input.handle({ kind: 'sttConnecting' });
+    for (const chunk of pending) connection.send(chunk);
+    return connection;
   }
 
   #resetFailures(): void {
@@ -181,8 +283,7 @@ export class Transcriber {
   }
 
   #fallBack(): void {
-    const providers = this.options.stt;
-    const next = providers[providers.indexOf(this.#provider) + 1] ?? providers[0];
+    const next = this.#nextProvider;
     if (next !== this.#provider)
       this.#warn(`Speech recognition moves from ${this.#provider.name} to ${next.name}.`);
     this.#provider = next;

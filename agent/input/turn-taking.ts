@@ -1,13 +1,15 @@
+import { plainAnswer } from '../../common/language/keywords.js';
 import { wordsOf } from '../../common/words.js';
 import type { OwnVoice } from '../output/speech-output.js';
 import { ONSET_MS, type SpeechToText, type Transcript } from '../providers/types.js';
 import { isBackchannel, withoutEcho } from './false-interruptions.js';
-import { PREDICT_AFTER_MS, mayEnd, endpointingDelayMs } from './end-of-turn.js';
+import { endpointingDelayMs, finalizeDelayMs, readText, type TextEvidence } from './end-of-turn.js';
+import { ECHO_DELAY_MS, PendingUtterance, type StartReason, type TimedWord } from './pending-utterance.js';
+import { SYLLABLE_MS, VoiceActivity, type Span, type VadTuning } from './voice-activity.js';
 
 /** What STT writes for a sound that is no word: "[cough]", "(laughs)". */
 const ANNOTATION = /\[[^\]]{0,30}\]|\([^)]{0,30}\)/g;
-/** The longest time for the agent's audio to return as an echo, and then for STT to report it. */
-const ECHO_DELAY_MS = 800;
+/** The longest time for STT to report an echo. */
 const ECHO_TRANSCRIPT_MS = 2500;
 /** Speech can start with this much audio that is too soft for the VAD. */
 const SOFT_START_MS = 300;
@@ -22,6 +24,12 @@ const HOLD = { shortMs: 900, longMs: 2500, longAboveMs: 500 };
 const REPLAY_ABOVE_MS = [300, 1000];
 /** How long a transcript is assumed to lag the speech, when the VAD gives no time. */
 const TRANSCRIPT_LAG_MS = 250;
+/** A reply takes about this long to make, so a preemptive one starts this long before the turn is due to end. */
+const PREEMPT_LEAD_MS = 700;
+/** An interim transcript is used ahead only after this much quiet, in which a quick provider gives its final one. */
+const INTERIM_QUIET_MS = 128;
+/** The VAD's voice lasts up to this long after the last word's end by STT's times. */
+const VOICE_TAIL_MS = 200;
 /** Nobody speaks for longer than this without a pause. */
 const LONGEST_SEGMENT_MS = 20_000;
 
@@ -42,7 +50,7 @@ export interface HeardAt {
 type SttTiming = Pick<SpeechToText, 'settleMs' | 'mergeMs'>;
 
 export type TurnInput =
-  | { kind: 'window'; speechProbability: number; ms: number }
+  | { kind: 'window'; speechProbability: number; levelDb: number; ms: number }
   /** `throughMs` is on the audio clock, which the VAD windows advance. */
   | ({ kind: 'transcript' } & Transcript)
   | { kind: 'prediction'; atMs: number; likelihood: number | undefined }
@@ -51,9 +59,6 @@ export type TurnInput =
   | ({ kind: 'sttOpen' } & SttTiming)
   | { kind: 'sttHearing' }
   | { kind: 'sttLost' };
-
-/** What first detected an utterance. */
-export type StartReason = 'silero_vad' | 'stt_interim' | 'unknown';
 
 export type TurnEffect =
   /** The caller may be speaking. The agent pauses, and starts no speech until `floorFreed`. */
@@ -88,13 +93,19 @@ export class TurnTaking {
   #mayPause = true;
   #hasEcho = false;
   #echoFreeMs = 0;
+  /** The latest stretch of voice that the end-of-turn model was asked about, and the latest that STT was to finalize. */
+  #predictedSpan?: Span;
+  #finalizedSpan?: Span;
   #isConnecting = false;
   #sttHeardAt = -Infinity;
   #transcribedMs = 0;
+  #read?: { text: string; reply: string; evidence: TextEvidence };
 
   constructor(
     private sttTiming: SttTiming,
     private readonly config: { vad: VadTuning; language?: string },
+    /** What the agent said last. */
+    private readonly lastReply = () => '',
   ) {
     this.voice = new VoiceActivity(config.vad.threshold);
   }
@@ -102,6 +113,12 @@ export class TurnTaking {
   /** While this is true, windows must keep coming, since deadlines are checked as they do. */
   get isBusy(): boolean {
     return this.voice.isOn || this.utterance !== undefined;
+  }
+
+  /** Whether STT should expect more speech. It is told to finalize when this turns false. */
+  get hasOpenVoice(): boolean {
+    const { isOn, span } = this.voice;
+    return isOn && span !== this.#finalizedSpan;
   }
 
   /** Where the current utterance's audio begins, or where that of one starting now would. */
@@ -145,7 +162,11 @@ export class TurnTaking {
     return this.#effects.splice(0);
   }
 
-  #window({ speechProbability, ms }: TurnInput & { kind: 'window' }, now: number, agent: OwnVoice): void {
+  #window(
+    { speechProbability, levelDb, ms }: TurnInput & { kind: 'window' },
+    now: number,
+    agent: OwnVoice,
+  ): void {
     const { voice } = this;
     const { vad } = this.config;
     const wasOn = voice.isOn;
@@ -167,9 +188,12 @@ export class TurnTaking {
       utterance.spans.push(voice.span);
       utterance.likelihood = utterance.endsTurn = undefined;
     }
-    const pauseBegins = voice.quietMs >= PREDICT_AFTER_MS && voice.quietMs - ms < PREDICT_AFTER_MS;
-    if (pauseBegins && (utterance.holdsFloor || !utterance.mayBeEcho))
+    utterance.addWindow(levelDb, voice.isSounding);
+    const pauseBegins = voice.isOn && !voice.isSounding && voice.span !== this.#predictedSpan;
+    if (pauseBegins && (utterance.holdsFloor || !utterance.mayBeEcho)) {
+      this.#predictedSpan = voice.span;
       this.#effects.push({ kind: 'predict', atMs: voice.clockMs });
+    }
 
     const needsWords = !vad.isOn || (utterance.mayBeEcho && this.#hasEcho);
     if (needsWords || utterance.holdsFloor || voice.aboveThresholdMs < SYLLABLE_MS) return;
@@ -197,7 +221,7 @@ export class TurnTaking {
     const words = utterance.mayBeEcho && heard ? withoutEcho(heard, agent.said(), echo, final) : heard;
     const before = utterance.text;
     if (final) utterance.addFinal(words, through, words === text.trim() ? speakers : undefined);
-    else utterance.interim = words;
+    else [utterance.interim, utterance.interimThroughMs] = [words, throughMs];
     if (utterance.text !== before) utterance.textChangedAt = now;
     if (final && heard && !words && utterance.spans.length > 0) this.#hasEcho = true;
     if (!heard) return;
@@ -205,7 +229,10 @@ export class TurnTaking {
     utterance.hadEcho ||= words !== heard && final;
     utterance.endsTurn = endsTurn;
     utterance.updatedAt = now;
-    const context = { final, wasAsked: utterance.wasAsked, language: this.config.language };
+    // A yes or thanks over the agent's very last words is a reply to them.
+    const wasAsked =
+      utterance.wasAsked || (!agent.isAudible && plainAnswer(words, this.config.language) !== undefined);
+    const context = { final, wasAsked, language: this.config.language };
     if (!words || (utterance.mayBeBackchannel && isBackchannel(utterance.text, context))) return;
     utterance.mayBeBackchannel = false;
     utterance.reason ??= final ? 'unknown' : 'stt_interim';
@@ -248,9 +275,7 @@ export class TurnTaking {
 
   #checkEnd(utterance: PendingUtterance, now: number): void {
     const { isOn, quietMs } = this.voice;
-    const { mergeMs = 0 } = this.sttTiming;
-    const { text, isTurn, isComplete, untranscribedMs, likelihood, endsTurn } = utterance;
-    const { language } = this.config;
+    const { text, isTurn, isComplete, untranscribedMs } = utterance;
     if (utterance.isLost) {
       if (!isOn) this.#end(utterance, now, untranscribedMs >= SYLLABLE_MS * 4);
       return;
@@ -258,17 +283,38 @@ export class TurnTaking {
     const holdMs = untranscribedMs > HOLD.longAboveMs && !text ? HOLD.longMs : HOLD.shortMs;
     if (!utterance.isAnnounced && quietMs >= holdMs) this.#hold(utterance, false);
 
-    if (isComplete) {
-      const waitedMs = utterance.spans.length > 0 ? quietMs : now - utterance.updatedAt + TRANSCRIPT_LAG_MS;
-      const delayMs = () => Math.max(mergeMs, endpointingDelayMs({ text, language, likelihood, endsTurn }));
-      if (isTurn ? waitedMs >= delayMs() : !isOn) return this.#end(utterance, now);
-    }
-    const timing = { isFinal: isComplete, quietMs, stableMs: now - utterance.textChangedAt };
-    if (isTurn && text !== utterance.reportedLikelyEnd && mayEnd(text, language, timing)) {
-      utterance.reportedLikelyEnd = text;
-      this.#effects.push({ kind: 'likelyEnd', text });
+    const isPause = quietMs > 0 && this.hasOpenVoice && this.voice.span === this.#predictedSpan;
+    if (isPause && quietMs >= finalizeDelayMs(utterance)) this.#finalizedSpan = this.voice.span;
+    if (isComplete && !isTurn && !isOn) return this.#end(utterance, now);
+
+    const waitedMs = utterance.spans.length > 0 ? quietMs : now - utterance.updatedAt + TRANSCRIPT_LAG_MS;
+    if (isTurn && waitedMs > 0) {
+      const remainingMs = this.#delayMs(utterance) - waitedMs;
+      if (isComplete && remainingMs <= 0) return this.#end(utterance, now);
+      const isLikely = remainingMs <= PREEMPT_LEAD_MS && (isComplete || this.#hasAllWords(utterance, now));
+      if (isLikely && text !== utterance.reportedLikelyEnd) {
+        utterance.reportedLikelyEnd = text;
+        this.#effects.push({ kind: 'likelyEnd', text });
+      }
     }
     if (!isComplete && !this.#isConnecting) this.#checkSttDeadline(utterance, now);
+  }
+
+  #delayMs(utterance: PendingUtterance): number {
+    const { text } = utterance;
+    const reply = this.lastReply();
+    if (this.#read?.text !== text || this.#read.reply !== reply)
+      this.#read = { text, reply, evidence: readText(text, this.config.language, reply) };
+    const delayMs = endpointingDelayMs(this.#read.evidence, utterance, utterance.endsTurn);
+    return Math.max(this.sttTiming.mergeMs ?? 0, delayMs);
+  }
+
+  /** Whether the interim transcript is likely to hold all that was said. It lags the speech. */
+  #hasAllWords({ interimThroughMs, textChangedAt, spans }: PendingUtterance, now: number): boolean {
+    const { quietMs, isOn } = this.voice;
+    if (quietMs < INTERIM_QUIET_MS) return false;
+    if (interimThroughMs === undefined) return !isOn || now - textChangedAt < quietMs;
+    return interimThroughMs >= (spans.at(-1)?.endMs ?? 0) - VOICE_TAIL_MS;
   }
 
   /** Past its deadline, the audio is replayed if STT has sent nothing, and otherwise the utterance ends. */
@@ -307,174 +353,5 @@ export class TurnTaking {
     else if (utterance.isAnnounced)
       this.#effects.push({ kind: 'utteranceEnded', text, passages: utterance.passages, fromMs, at });
     this.#hold(utterance, false);
-  }
-}
-
-/** Silero's recommended threshold and hysteresis: it takes more to start a voice than to keep one going. */
-const VOICE_ABOVE = 0.5;
-const HYSTERESIS = 0.15;
-/** Two windows: shorter than a syllable, longer than a click. */
-const SYLLABLE_MS = 64;
-/** After this much quiet the voice has stopped, and STT is told so. */
-const VOICE_STOPS_MS = 400;
-
-/** When the VAD alone, with no transcript, counts as the caller speaking. */
-export interface VadTuning {
-  isOn: boolean;
-  threshold: number;
-  /** A voice must last this long to pause the agent's speech. */
-  minSpeechMs: number;
-  /** After pausing the agent, the caller must be silent this long before the VAD can pause it again. */
-  minSilenceMs: number;
-}
-
-export const DEFAULT_VAD: VadTuning = { isOn: true, threshold: 0.75, minSpeechMs: 200, minSilenceMs: 400 };
-
-function lengthen(spanMs: number, probability: number, threshold: number, ms: number): number {
-  const lasts = Math.max(threshold - HYSTERESIS, threshold / 2);
-  return probability > (spanMs > 0 ? lasts : threshold) ? spanMs + ms : 0;
-}
-
-/**
- * Turns the VAD's probabilities into spans of voice. A client's higher threshold affects only interruptions, not STT
- * or the end of a turn.
- */
-export class VoiceActivity {
-  clockMs = 0;
-  quietMs = Infinity;
-  /** There is a voice, or was one a moment ago. */
-  isOn = false;
-  /** How long the present sound has been above the client's threshold. */
-  aboveThresholdMs = 0;
-  /** The present unbroken stretch of voice, or else the last, on the audio clock. It grows in place. */
-  span?: { startMs: number; endMs: number };
-  #spanMs = 0;
-
-  constructor(private readonly threshold: number) {}
-
-  push(probability: number, ms: number): void {
-    this.clockMs += ms;
-    this.aboveThresholdMs = lengthen(this.aboveThresholdMs, probability, this.threshold, ms);
-    this.#spanMs = lengthen(this.#spanMs, probability, Math.min(VOICE_ABOVE, this.threshold), ms);
-    this.quietMs = this.#spanMs > 0 ? 0 : this.quietMs + ms;
-    if (this.#spanMs >= SYLLABLE_MS) {
-      if (!this.span || this.#spanMs - ms < SYLLABLE_MS)
-        this.span = { startMs: this.clockMs - this.#spanMs, endMs: 0 };
-      this.span.endMs = this.clockMs;
-      this.isOn = true;
-    } else if (this.quietMs >= VOICE_STOPS_MS) {
-      this.isOn = false;
-    }
-  }
-
-  get isSounding(): boolean {
-    return this.span?.endMs === this.clockMs;
-  }
-}
-
-/** STT's times and the detector's differ by up to this much at the end of a word. */
-const TAIL_MS = 350;
-/** Less voice than this, after what STT has finalised, is a breath. */
-const SHORTEST_WORD_MS = 160;
-
-export interface TimedWord {
-  text: string;
-  /** On the audio's clock. Words are taken to be spread evenly over the voice. */
-  atMs: number;
-  /** STT's label for its speaker. */
-  label?: number;
-}
-
-/** A possible utterance: the voice that the VAD found, and its transcripts so far. */
-class PendingUtterance {
-  readonly spans: NonNullable<VoiceActivity['span']>[] = [];
-  reason?: StartReason;
-  /** `utteranceStarted` has been emitted. It never is for a backchannel, an echo or a noise. */
-  isAnnounced = false;
-  holdsFloor = false;
-  /** It began during the agent's speech, and has had only backchannel words so far. */
-  mayBeBackchannel = false;
-  /** The agent had just asked a question when it began. */
-  wasAsked = false;
-  mayBeEcho = false;
-  beganWithAgentSpeech = false;
-  /** When it paused the agent's speech, on the audio clock. */
-  pausedAtMs = Infinity;
-  /** Echoed words were removed from its transcript. */
-  hadEcho = false;
-  sttDetectedSpeech = false;
-  /** No STT provider could be reached for this utterance. */
-  isLost = false;
-  replays = 0;
-  lastFinalAt?: number;
-  textChangedAt = 0;
-  reportedLikelyEnd?: string;
-  likelihood?: number;
-  endsTurn?: boolean;
-  /** The pending interim transcript. It is empty if it held only an echo. */
-  interim?: string;
-  /** Final transcripts cover the audio up to here. */
-  throughMs?: number;
-  readonly #passages: TimedWord[][] = [];
-  #final = '';
-
-  constructor(
-    /** Where its audio may begin. */
-    readonly fromMs: number,
-    /** When it last changed, on the wall clock. */
-    public updatedAt: number,
-  ) {}
-
-  get text(): string {
-    return `${this.#final} ${this.interim ?? ''}`.trim();
-  }
-
-  get isTurn(): boolean {
-    return this.isAnnounced && this.text !== '' && !this.mayBeBackchannel;
-  }
-
-  /** An echo is likely if the sound began with the agent's speech and ended when that paused, or if the VAD missed it. */
-  get echoLikelihood(): 'likely' | 'unlikely' {
-    const outlastsPause = (this.spans.at(-1)?.endMs ?? 0) > this.pausedAtMs + ECHO_DELAY_MS;
-    return this.spans.length === 0 || (this.beganWithAgentSpeech && !outlastsPause) ? 'likely' : 'unlikely';
-  }
-
-  /** The duration of voice that no final transcript covers yet. */
-  get untranscribedMs(): number {
-    const through = this.throughMs ?? -Infinity;
-    let ms = 0;
-    for (const { startMs, endMs } of this.spans)
-      ms += startMs >= through ? endMs - startMs : Math.max(0, endMs - through - TAIL_MS);
-    return ms;
-  }
-
-  get isComplete(): boolean {
-    return (
-      this.throughMs !== undefined && this.interim === undefined && this.untranscribedMs < SHORTEST_WORD_MS
-    );
-  }
-
-  /** Its words, in the stretches that STT finalised. */
-  get passages(): TimedWord[][] {
-    const interim = this.#timed([{ text: this.interim ?? '' }], Infinity);
-    return [...this.#passages, interim].filter(({ length }) => length > 0);
-  }
-
-  addFinal(words: string, throughMs: number, speakers?: Transcript['speakers']): void {
-    if (words) this.#passages.push(this.#timed(speakers ?? [{ text: words }], throughMs));
-    this.#final = `${this.#final} ${words}`.trim();
-    this.throughMs = throughMs;
-    this.interim = undefined;
-  }
-
-  #timed(parts: { text: string; speaker?: number }[], toMs: number): TimedWord[] {
-    const fromMs = this.throughMs ?? this.fromMs;
-    const spans = this.spans.filter(({ startMs, endMs }) => endMs > fromMs + TAIL_MS / 2 && startMs < toMs);
-    const startMs = Math.max(fromMs, spans[0]?.startMs ?? fromMs);
-    const spanMs = Math.max(0, Math.min(toMs, spans.at(-1)?.endMs ?? startMs) - startMs);
-    const words = parts.flatMap(({ text, speaker }) =>
-      (text.match(/\S+/g) ?? []).map((word) => ({ text: word, label: speaker })),
-    );
-    return words.map((word, at) => ({ ...word, atMs: startMs + (spanMs * (at + 0.5)) / words.length }));
   }
 }

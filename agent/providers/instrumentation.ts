@@ -128,6 +128,7 @@ export function instrumentStt(stt: SpeechToText, ...observers: Observers): Speec
     listen(request, signal) {
       const report = startRequest(observers, { stage: 'stt', provider: stt.name, request }, signal);
       let stoppedAt: number | undefined;
+      const onAbort = () => signal.reason instanceof ProviderError && report.end(signal.reason);
       const reported: typeof request = {
         ...request,
         onUsage: report.onUsage,
@@ -142,10 +143,12 @@ export function instrumentStt(stt: SpeechToText, ...observers: Observers): Speec
           request.onTranscript(transcript);
         },
         onFailure(error) {
+          signal.removeEventListener('abort', onAbort);
           report.end(error);
           request.onFailure(error);
         },
       };
+      signal.addEventListener('abort', onAbort);
       const stream = stt.listen(reported, signal);
       return {
         write: (samples) => stream.write(samples),

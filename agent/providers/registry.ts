@@ -305,7 +305,7 @@ export class ProviderFactory {
         if (event.kind === 'end' && event.error) circuit.recordFailure(event.error);
         if (event.kind === 'transcript' && event.transcript.text) circuit.recordSuccess();
       });
-      return { ...stt, circuit };
+      return { ...stt, circuit, ...(!this.registry.settings.AVA_HEDGING && { hearsWithinMs: undefined }) };
     });
     // From here on, the call's transcriber moves between them as they fail.
     const [first, ...fallbacks] = closedFirst(guarded);

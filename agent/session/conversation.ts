@@ -53,6 +53,9 @@ export class Conversation {
   readonly #waiting = new Map<Response, () => void>();
   #responses: number;
   #heardAt?: HeardAt;
+  #lastReply = '';
+  /** The caller's words so far, while the turn is likely to end with them. */
+  #likelyEnd?: Utterance;
   #closed = false;
 
   constructor(private readonly session: VoiceSession) {
@@ -73,15 +76,21 @@ export class Conversation {
       hearing: { ...scope.agentConfig.hearing, isMeeting: () => this.meeting?.isGated ?? false },
       speechOutput: this.speechOutput,
       ownVoice: () => this.speechOutput.ownVoice(this.#turns[0]?.response?.isAudible ?? false),
+      lastReply: () => this.#lastReply,
       nameOf: (label) => this.meeting?.nameOf(label),
       onInterrupted: () => this.#turns[0]?.response?.cancel(),
       onTranscript: (text) => {
         this.#abandonTimer.refresh();
+        if (text !== this.#likelyEnd?.text) this.#likelyEnd = undefined;
         session.preemptive?.onTranscript(text);
       },
-      onLikelyEnd: (utterance) => this.#preempt(utterance),
+      onLikelyEnd: (utterance) => {
+        this.#likelyEnd = utterance;
+        this.#preempt();
+      },
       onEndOfTurn: (utterances, audio, heardAt) => {
         this.#heardAt = heardAt;
+        this.#likelyEnd = undefined;
         this.#onUtterances(utterances, providers.chat.hasVoice ? audio() : undefined);
       },
       onUtteranceLost: (error) => this.#onUtteranceLost(error),
@@ -186,7 +195,7 @@ export class Conversation {
     const run = async () => {
       const at = new Date();
       const result = await outcome;
-      this.#turnEnded(response);
+      this.#turnEnded(response, result);
       if (excluded) return;
       this.meeting?.recordAnswer(withoutExpressions(result.text), at);
       chatContext.remember('', result.text, draft);
@@ -205,6 +214,7 @@ export class Conversation {
   stop(): void {
     this.presenter.cancelNarration();
     this.#generationLoop.cancelRetries();
+    this.#likelyEnd = undefined;
     this.session.preemptive?.drop();
     this.meeting?.dropOpenUtterances();
     for (const { response } of this.#turns) response?.cancel();
@@ -287,7 +297,7 @@ export class Conversation {
       const outcome = await response.answer(generate, voice && metrics.voice(voice, emitTiming), storeDraft);
       chatContext.language.observeReply(outcome.text);
       emitTiming();
-      this.#turnEnded(response);
+      this.#turnEnded(response, outcome);
       onOutcome?.(outcome);
 
       // 4. History: store what reached the caller. A failed input is dropped, or the model might refuse every later turn too.
@@ -312,6 +322,8 @@ export class Conversation {
     for (; this.#turns[0]; this.#turns.shift()) await this.#turns[0].run();
     this.#idle.open();
     this.session.scope.emit({ kind: 'busy', isBusy: false });
+    // An utterance that interrupts a turn may reach its likely end before that turn has been wound up.
+    this.#preempt();
   }
 
   /** Calls `begin` at a moment when there is no turn, nobody speaks, and nothing said may still need an answer. */
@@ -323,9 +335,10 @@ export class Conversation {
   }
 
   /** Starts preemptive generation, if the turn would run at once and needs no image. */
-  #preempt(utterance: Utterance): void {
+  #preempt(): void {
     const { preemptive, videoInput } = this.session;
-    if (this.#turns[0] || this.meeting?.isGated || videoInput.mayLook(utterance.text)) return;
+    const utterance = this.#likelyEnd;
+    if (!utterance || this.#turns[0] || this.meeting?.isGated || videoInput.mayLook(utterance.text)) return;
     const input = this.meeting?.inputOf([utterance]) ?? { text: asHeard(utterance) };
     preemptive?.start(
       this.#generationLoop.previewRequest(input, this.speechOutput.speaks ? 'speech' : 'text'),
@@ -368,7 +381,8 @@ export class Conversation {
     this.#enqueue({ response, run: () => response.apologise('stt', this.speechOutput.voice()) });
   }
 
-  #turnEnded({ id }: Response): void {
+  #turnEnded({ id }: Response, { text }: Outcome): void {
+    this.#lastReply = withoutExpressions(text) || this.#lastReply;
     if (!this.#closed) this.#abandonTimer.refresh();
     this.session.billing.turnEnded(id);
   }

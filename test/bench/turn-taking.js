@@ -10,7 +10,8 @@ const SHOWN_WAITS_MS = [192, 320, 512, 704, 896, 1088];
 const TRIED_WAITS_MS = Array.from({ length: 60 }, (_, at) => (at + 1) * WINDOW_MS);
 /** A turn that ends before the resumed voice is noticed is cut off too. Any later, it could be the true end. */
 const ONSET_GRACE_MS = 200;
-const VOICE_TO_VOICE_CLIP = 'sense_and_sensibility_01_austen_64kb-0930.wav';
+/** The aligner's word boundaries are out by about this much. */
+const ALIGNMENT_MS = 40;
 
 const { values: options } = parseArgs({ options: { cache: { type: 'string' }, part: { type: 'string' } } });
 if (options.part !== undefined && !PARTS.includes(options.part)) {
@@ -46,6 +47,20 @@ async function score({ wholes, paused }, detector) {
   };
 }
 
+async function earlyFinalizes(wholes, predict) {
+  const counts = { between: 0, within: 0 };
+  for (const trial of wholes) {
+    function onFinalize(at) {
+      const gap = trial.gaps.find(
+        ({ from, ms }) => at > from - ALIGNMENT_MS && at < from + ms + ALIGNMENT_MS,
+      );
+      if (gap?.ms !== Infinity) counts[gap ? 'between' : 'within']++;
+    }
+    await ava(trial, { predict, onFinalize });
+  }
+  return counts;
+}
+
 async function report(part, recordings, models) {
   const trials = { wholes: [], paused: [] };
   for (const recording of recordings) {
@@ -55,8 +70,8 @@ async function report(part, recordings, models) {
   const { predict } = models;
   const rows = {
     Ava: await score(trials, (trial) => ava(trial, { predict })),
-    'transcript only': await score(trials, (trial) => ava(trial, {})),
-    'model only': await score(trials, (trial) => ava(trial, { predict, words: false })),
+    'without the model': await score(trials, (trial) => ava(trial, {})),
+    'without the words': await score(trials, (trial) => ava(trial, { predict, words: false })),
   };
   const timers = new Map();
   for (const ms of TRIED_WAITS_MS) timers.set(ms, await score(trials, (trial) => silenceTimer(trial, ms)));
@@ -71,6 +86,10 @@ async function report(part, recordings, models) {
     `\n${part}: ${trials.wholes.length} sentences, ${trials.paused.length} pauses. Waits are in ms.`,
   );
   console.table(rows);
+  const early = await earlyFinalizes(trials.wholes, predict);
+  console.log(
+    `Finalized before a sentence's end: ${early.between} times between words, ${early.within} within one.`,
+  );
 }
 
 const models = await loadModels(options.cache);
@@ -85,11 +104,6 @@ try {
       models,
     );
   }
-  const clip = await analyse(
-    wholeTrial(recordings.find(({ path }) => path.endsWith(VOICE_TO_VOICE_CLIP))),
-    models,
-  );
-  console.log(`\nThe voice-to-voice benchmark's clip waits ${waitAfter(clip, await ava(clip, models))} ms.`);
 } finally {
   await models.close();
 }

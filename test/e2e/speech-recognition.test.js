@@ -41,6 +41,17 @@ test('a pause in mid-thought makes one turn', async () => {
   expect(stack.openai.chatRequests).toHaveLength(1);
 });
 
+test('a number that she asked for is one turn, though each group ends with a full stop and a pause of 1.5 s', async () => {
+  const client = await listening();
+  stack.openai.chat.on('Call me back', 'What is your phone number?');
+  await client.ask('Call me back');
+  const groups = clipsFor(stack.deepgram, 'Forty one.', 'Fifty five.', 'Thirty two.');
+  const pause = new Int16Array(1.5 * 16_000);
+  await new Microphone(client).say(joinSamples(groups.flatMap((group) => [group, pause])));
+  expect((await client.response()).text).toBe('You said: Forty one. Fifty five. Thirty two.');
+  expect(client.all('user_speech_end')).toHaveLength(1);
+});
+
 test('if it was taken for the end, a slow answer to the first half is neither shown nor heard', async () => {
   const client = await stack.connect();
   const microphone = new Microphone(client);

@@ -58,7 +58,7 @@ test("no preemptive request is made with a provider's own tools, or by a model t
   expect([...searching.asked, ...hearing.asked]).toEqual([]);
 });
 
-test('preemptive requests that keep missing fall to one in eight turns, and one hit brings them back', async () => {
+test('preemptive requests that keep missing fall to one in two turns, and hits bring them back', async () => {
   const { preemptive, asked, answer } = setUp();
   const turn = (interim, final) => {
     preemptive.start(request(interim));
@@ -66,7 +66,7 @@ test('preemptive requests that keep missing fall to one in eight turns, and one 
   };
   const count = (text) => asked.filter((one) => one === text).length;
   for (let turns = 0; turns < 40; turns++) await turn('wrong', 'right');
-  expect(count('wrong')).toBeLessThanOrEqual(2 + 40 / 8);
+  expect(count('wrong')).toBeLessThanOrEqual(3 + 40 / 2);
 
   for (let turns = 0; turns < 18; turns++) await turn('same', 'Same.');
   expect(count('same')).toBeGreaterThanOrEqual(10);

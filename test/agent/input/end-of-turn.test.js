@@ -1,10 +1,18 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { endpointingDelayMs } from '../../../agent/input/end-of-turn.js';
+import { endpointingDelayMs, finalizeDelayMs, readText } from '../../../agent/input/end-of-turn.js';
 
 const QUICK = 150;
 const HESITANT = 1100;
 const PATIENT = 2000;
+
+const DICTATING = 1700;
+
+const FINISHED = { likelihood: 0.95, fadeDb: 12, dropDb: 40 };
+const BROKEN_OFF = { likelihood: 0.05, fadeDb: 0, dropDb: 40 };
+
+const delay = ({ text, language, reply = '', endsTurn, ...sound }) =>
+  endpointingDelayMs(readText(text, language, reply), sound, endsTurn);
 
 /** As recognisers write it: bare, and with a capital and a full stop whatever was said. */
 const spellings = (text) => [text, `${text[0].toUpperCase()}${text.slice(1)}.`];
@@ -28,7 +36,7 @@ test.each(
     'mujhe kal Mumbai me',
   ].flatMap(spellings),
 )('"%s" is waited for, even if it sounds finished', (text) => {
-  expect(endpointingDelayMs({ text, likelihood: 0.95 })).toBe(PATIENT);
+  expect(delay({ text, ...FINISHED })).toBe(PATIENT);
 });
 
 test.each(
@@ -41,64 +49,164 @@ test.each(
     'yes please',
     'yes it is',
     'I think so',
-    'what is it for',
-    'where are you from',
-    'okay, what are you talking about',
     'हाँ',
     'जी नहीं',
     'theek hai',
   ]
     .flatMap(spellings)
-    .concat('What is it for?', 'What time is it?', 'ठीक है।'),
+    .concat('ठीक है।'),
 )('"%s" is answered quickly, however it sounds', (text) => {
-  expect(endpointingDelayMs({ text, likelihood: 0.05 })).toBe(QUICK);
+  expect(delay({ text, ...BROKEN_OFF })).toBe(QUICK);
 });
 
 test.each(
-  ['I want to go to Paris', 'call me', 'मुझे दिल्ली जाना है', 'mujhe Delhi jaana hai'].flatMap(spellings),
+  [
+    'I want to go to Paris',
+    'what is it for',
+    'where are you from',
+    'okay, what are you talking about',
+    'मुझे दिल्ली जाना है',
+    'mujhe Delhi jaana hai',
+  ]
+    .flatMap(spellings)
+    .concat('What time is it?'),
 )('"%s" is quick unless it sounds broken off', (text) => {
-  expect(endpointingDelayMs({ text })).toBe(QUICK);
-  expect(endpointingDelayMs({ text, likelihood: 0.6 })).toBe(QUICK);
-  expect(endpointingDelayMs({ text, likelihood: 0.3 })).toBe(HESITANT);
+  expect(delay({ text })).toBeLessThan(350);
+  expect(delay({ text, likelihood: 0.8, fadeDb: 5 })).toBe(QUICK);
+  expect(delay({ text, ...BROKEN_OFF })).toBeGreaterThanOrEqual(HESITANT);
 });
 
-test.each(['turn it on', 'the weather is', 'aap kahan the', 'take plan A'].flatMap(spellings))(
-  '"%s" is quick only if it sounds clearly finished',
+test.each(
+  ['the weather is', 'I would like a large', 'can you give me your new', 'it has been'].flatMap(spellings),
+)('"%s" is quick only if it sounds clearly finished', (text) => {
+  expect(delay({ text, ...FINISHED })).toBeLessThan(350);
+  expect(delay({ text, likelihood: 0.6, fadeDb: 2 })).toBeGreaterThanOrEqual(HESITANT);
+  expect(delay({ text })).toBeGreaterThan(900);
+});
+
+test.each(['aap kahan the', 'take plan A', 'Which folder should I save the file to.'])(
+  '"%s" may be whole',
   (text) => {
-    expect(endpointingDelayMs({ text, likelihood: 0.9 })).toBe(QUICK);
-    expect(endpointingDelayMs({ text, likelihood: 0.6 })).toBe(HESITANT);
-    expect(endpointingDelayMs({ text })).toBe(HESITANT);
+    expect(delay({ text, ...FINISHED })).toBe(QUICK);
   },
 );
 
-test('a trailing comma is waited for, but after a short answer the sound decides', () => {
-  expect(endpointingDelayMs({ text: 'When you get there, ', likelihood: 0.9 })).toBe(PATIENT);
-  expect(endpointingDelayMs({ text: 'No,', likelihood: 0.9 })).toBe(QUICK);
-  expect(endpointingDelayMs({ text: 'No,', likelihood: 0.1 })).toBe(HESITANT);
+test('the wait is graded, not stepped', () => {
+  const waits = [0.5, 0.55, 0.6, 0.65, 0.7].map((likelihood) =>
+    delay({ text: 'I want to go to Paris', likelihood, fadeDb: 0 }),
+  );
+  expect(new Set(waits).size).toBe(waits.length);
+});
+
+test('a trailing comma lengthens the wait, and after a short answer the sound decides', () => {
+  const sound = { likelihood: 0.6, fadeDb: 2 };
+  const text = 'When you get to the station';
+  expect(delay({ text: `${text}, `, ...sound })).toBeGreaterThan(delay({ text, ...sound }));
+  expect(delay({ text: 'No,', ...FINISHED })).toBe(QUICK);
+  expect(delay({ text: 'No,', likelihood: 0.3 })).toBeGreaterThanOrEqual(HESITANT);
+});
+
+test('a word or two is taken for the whole turn sooner when she has asked a question', () => {
+  const answer = { text: 'Lisbon.', likelihood: 0.55, fadeDb: 0 };
+  expect(delay({ ...answer, reply: 'I can book that. Where are you going? Take your time.' })).toBeLessThan(
+    350,
+  );
+  expect(delay({ ...answer, reply: 'It is booked.' })).toBe(HESITANT);
 });
 
 test("the provider's judgement outweighs the sound, but only shortens the wait after a dangling word", () => {
-  expect(endpointingDelayMs({ text: 'turn it on', likelihood: 0.1, endsTurn: true })).toBe(QUICK);
-  expect(endpointingDelayMs({ text: 'I want to go to', endsTurn: true })).toBe(HESITANT);
+  expect(delay({ text: 'turn it on', likelihood: 0.4, endsTurn: true })).toBe(QUICK);
+  expect(delay({ text: 'I want to go to', endsTurn: true })).toBe(HESITANT);
 });
 
 test('English words mean nothing in German, but count in the languages of India', () => {
-  expect(endpointingDelayMs({ text: 'Mach das Licht an.', language: 'de-DE' })).toBe(QUICK);
+  expect(delay({ text: 'Mach das Licht an.', language: 'de-DE', ...FINISHED })).toBe(QUICK);
   for (const language of ['en_GB', 'hi', 'ta-IN', 'multi'])
-    expect(endpointingDelayMs({ text: 'I need an', language })).toBe(PATIENT);
+    expect(delay({ text: 'I need an', language })).toBe(PATIENT);
 });
 
-test('a sound without words gets a short wait of its own', () => {
-  expect(endpointingDelayMs({ text: ' ', likelihood: 0.1 })).toBe(400);
+const PHONE = 'Thanks. What is your phone number?';
+const CARD = 'Please read me the number on your card.';
+const SPELL = 'Could you spell that?';
+
+test.each([
+  ['415.', ''],
+  ['415. 555.', ''],
+  ['Call me on 98765.', ''],
+  ['Four one five.', ''],
+  ['My card number is 2024.', ''],
+  ['My number is 4.', ''],
+  ['06.', ''],
+  ['J O H.', ''],
+  ['It is K-O-W.', ''],
+  ['B as in boy.', ''],
+  ['Kilo Oscar.', ''],
+  ['नौ आठ सात।', ''],
+  ['Mi número es seis uno.', ''],
+  ['一三八。', ''],
+  ['41.', PHONE],
+  ['Double four.', PHONE],
+  ['Ninety eight, seventy.', PHONE],
+  ['(415) 555-01.', PHONE],
+  ['+44 7700 9001.', PHONE],
+  ['07700 90012.', PHONE],
+  ['4242.', CARD],
+  ['4242. 4242. 4242.', CARD],
+  ['4242 4242 4242 4243.', CARD],
+  ['2000.', CARD],
+  ['12.', 'What are the last four digits?'],
+  ['S.', SPELL],
+  ['A.', SPELL],
+  ['KOW.', SPELL],
+  ['J, dot.', 'What is your email?'],
+  ['12 34.', 'Wie lautet Ihre Kundennummer?'],
+  ['090。', '電話番号を教えてください。'],
+])('"%s" after "%s" may go on after a pause of 1.5 s', (text, reply) => {
+  expect(delay({ text, reply, ...FINISHED, endsTurn: true })).toBeGreaterThanOrEqual(DICTATING);
+});
+
+test.each([
+  ['A table for 4.', ''],
+  ['Wake me at 7:30.', ''],
+  ['Wake me at 7 a.m.', ''],
+  ['It costs $250.', ''],
+  ['I was born in 1985.', ''],
+  ['Send her 500.', ''],
+  ['I need vitamin C.', ''],
+  ['Give me the red one.', ''],
+  ['Who am I?', ''],
+  ['4.', 'And the number of guests?'],
+  ['250.', 'How many guests are coming?'],
+  ['12.', 'Your order number is 5521. It has shipped. Which day suits you?'],
+  ['415. 555. 0132.', PHONE],
+  ['Four one five, five five five, oh one three two.', PHONE],
+  ['It is 415 555 0132, thanks.', PHONE],
+  ['I would rather not say.', PHONE],
+  ['4242. 4242. 4242. 4242.', CARD],
+  ['12 34.', 'What are the last four digits?'],
+  ['123. 456.', 'Tell me the 6-digit code.'],
+  ['j@example.com.', 'What is your email?'],
+])('"%s" after "%s" is whole', (text, reply) => {
+  expect(delay({ text, reply, ...FINISHED })).toBe(QUICK);
+});
+
+test('STT is asked to finalize at once only where the speech sounds finished and has really stopped', () => {
+  expect(finalizeDelayMs(FINISHED)).toBe(0);
+  expect(finalizeDelayMs({ ...FINISHED, likelihood: undefined })).toBe(0);
+  expect(finalizeDelayMs(BROKEN_OFF)).toBeGreaterThan(100);
+  expect(finalizeDelayMs({ ...BROKEN_OFF, likelihood: undefined })).toBeGreaterThan(100);
+  expect(finalizeDelayMs({ ...FINISHED, dropDb: 3 })).toBeGreaterThan(100);
 });
 
 test('sounding more finished never lengthens the wait', () => {
   const chance = fc.double({ min: 0, max: 1, noNaN: true });
-  const ending = fc.constantFrom('', ' to', ' on', '?', ',', ' yes');
+  const ending = fc.constantFrom('', ' to', ' on', '?', ',', ' yes', ' 415');
   fc.assert(
     fc.property(fc.string({ unit: 'grapheme' }), ending, chance, chance, (start, end, a, b) => {
-      const wait = (likelihood) => endpointingDelayMs({ text: start + end, likelihood });
+      const wait = (likelihood) => delay({ text: start + end, likelihood, fadeDb: 10 * likelihood });
       expect(wait(Math.max(a, b))).toBeLessThanOrEqual(wait(Math.min(a, b)));
+      expect(wait(a)).toBeGreaterThanOrEqual(QUICK);
+      expect(wait(a)).toBeLessThanOrEqual(PATIENT);
     }),
     { seed: 1 },
   );

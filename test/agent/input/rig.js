@@ -1,6 +1,6 @@
 import { pino } from 'pino';
 import { AudioInput } from '../../../agent/input/audio-input.js';
-import { DEFAULT_VAD } from '../../../agent/input/turn-taking.js';
+import { DEFAULT_VAD } from '../../../agent/input/voice-activity.js';
 import { Latch } from '../../../common/latch.js';
 import { plainAudioModels } from '../../support/plain-audio-models.js';
 
@@ -27,6 +27,7 @@ export function openInput(providers, language) {
       if (kind === 'callerFinished' || (kind === 'callerWords' && !text)) turns.push(text);
     },
     ownVoice: ignore,
+    lastReply: () => '',
     onTranscript: ignore,
     onLikelyEnd: ignore,
     onEndOfTurn: ignore,

@@ -1,20 +1,26 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { DEFAULT_VAD, TurnTaking } from '../../../agent/input/turn-taking.ts';
+import { TurnTaking } from '../../../agent/input/turn-taking.ts';
+import { DEFAULT_VAD } from '../../../agent/input/voice-activity.ts';
 
 const SETTLE_MS = 1500;
 const REPLY = 'The flight at nine leaves from the second terminal, so wait by the gate.';
 
 /** Each step returns the effects that it caused, in short, leaving out those that only inform. */
-function caller({ vad, mergeMs } = {}) {
-  const turns = new TurnTaking({ settleMs: SETTLE_MS, mergeMs }, { vad: { ...DEFAULT_VAD, ...vad } });
+function caller({ vad, mergeMs, reply = '' } = {}) {
+  const turns = new TurnTaking(
+    { settleMs: SETTLE_MS, mergeMs },
+    { vad: { ...DEFAULT_VAD, ...vad } },
+    () => reply,
+  );
   let now = 0;
   let ava;
+  const likelyEnds = [];
   function handle(input) {
     if (ava?.isAudible) ava.endsAt = now;
-    const effects = turns
-      .handle(input, now, ava)
-      .filter(({ kind }) => !/^(words|likelyEnd|predict|voice|backchannel)/.test(kind));
+    const all = turns.handle(input, now, ava);
+    likelyEnds.push(...all.filter(({ kind }) => kind === 'likelyEnd').map(({ text }) => text));
+    const effects = all.filter(({ kind }) => !/^(words|likelyEnd|predict|voice|backchannel)/.test(kind));
     if (ava && effects.some(({ kind }) => kind === 'utteranceStarted')) ava.isAudible = false;
     return effects.map(({ kind, reason, text, fallBack }) =>
       [kind, reason ?? text, fallBack].filter(Boolean).join(' '),
@@ -23,14 +29,16 @@ function caller({ vad, mergeMs } = {}) {
   const audio = (speechProbability, ms) =>
     Array.from({ length: Math.ceil(ms / 32) }, () => {
       now += 32;
-      return handle({ kind: 'window', speechProbability, ms: 32 });
+      return handle({ kind: 'window', speechProbability, levelDb: 80 * speechProbability, ms: 32 });
     }).flat();
   return {
     turns,
+    likelyEnds,
+    predict: (likelihood) => handle({ kind: 'prediction', atMs: now, likelihood }),
     now: () => now,
     voice: (ms, probability = 0.9) => audio(probability, ms),
     quiet: (ms) => audio(0.05, ms),
-    interim: (text) => handle({ kind: 'transcript', text, final: false }),
+    interim: (text, throughMs) => handle({ kind: 'transcript', text, final: false, throughMs }),
     final: (text, throughMs) => handle({ kind: 'transcript', text, final: true, throughMs }),
     stt: (kind) => handle({ kind, settleMs: SETTLE_MS }),
     avaStarts: (fields) =>
@@ -59,6 +67,57 @@ describe('while Ava is silent', () => {
       [],
     );
     expect([...final('Paris and'), ...quiet(3000)]).toEqual(ended('I want to go to Paris and'));
+  });
+
+  test('STT is asked to finalize as soon as a pause sounds like the end, and otherwise a little later', () => {
+    const { voice, quiet, predict, turns } = caller();
+    for (const [likelihood, isOpen] of [
+      [0.9, false],
+      [0.1, true],
+    ]) {
+      voice(1000);
+      quiet(32);
+      expect(turns.hasOpenVoice).toBe(true);
+      predict(likelihood);
+      expect(turns.hasOpenVoice).toBe(isOpen);
+    }
+    quiet(200);
+    expect(turns.hasOpenVoice).toBe(false);
+  });
+
+  test('the reply is started ahead on a final, and on an interim only once it has caught up with the voice', () => {
+    const { voice, quiet, interim, final, likelyEnds, now } = caller();
+    voice(2000);
+    const endMs = now();
+    interim('book a table', endMs - 600);
+    quiet(500);
+    expect(likelyEnds).toEqual([]);
+    interim('book a table for tonight', endMs - 50);
+    expect(likelyEnds).toEqual(['book a table for tonight']);
+    quiet(500);
+    final('Book a table for tonight.');
+
+    voice(1000);
+    quiet(32);
+    expect(final('And one for Friday.')).toEqual([]);
+    expect(likelyEnds.at(-1)).toBe('And one for Friday.');
+  });
+
+  test.for([
+    ['What is your phone number?', ['415.', '555.', '0132.']],
+    ['', ['My card number is 4242.', '4242.', '4242.', '4242.']],
+    ['How do you spell that?', ['K O W.', 'A.', 'L S K I.']],
+  ])('after "%s", groups with pauses of 1.5 s are one turn: %j', ([reply, groups]) => {
+    const { voice, quiet, predict, final } = caller({ reply });
+    const effects = groups.flatMap((group) => [
+      ...voice(900),
+      ...quiet(32),
+      ...predict(0.95),
+      ...quiet(64),
+      ...final(group),
+      ...quiet(1400),
+    ]);
+    expect([...effects, ...quiet(600)]).toEqual([TAKEN, started('silero_vad'), ...ended(groups.join(' '))]);
   });
 
   test('a provider that cuts at short pauses is given time to go on', () => {
@@ -113,7 +172,7 @@ describe('while Ava is silent', () => {
     expect(final('')).toEqual([]);
     expect(interim('so')).toEqual([TAKEN, started('stt_interim')]);
     expect(final('Softly now.')).toEqual(ended('Softly now.'));
-    expect(final('Again.')).toEqual([TAKEN, started('unknown'), ...ended('Again.')]);
+    expect(final('Say it again.')).toEqual([TAKEN, started('unknown'), ...ended('Say it again.')]);
   });
 
   test.for([{ isOn: false }, { threshold: 0.95 }])('with %j, only words start an utterance', (vad) => {
@@ -196,6 +255,13 @@ describe('while Ava speaks', () => {
     const { voice, quiet, final } = over({}, { awaitsAnswer: true });
     expect([...voice(300), ...quiet(250), ...final('Hmm.'), ...quiet(500)]).toEqual([TAKEN, FREED]);
     expect([...voice(300), ...quiet(250), ...final('Yes.')]).toContain('utteranceEnded Yes.');
+  });
+
+  test('a yes over her very last words is a turn, although she asked nothing', () => {
+    const { voice, quiet, final, avaEnds } = over();
+    voice(160);
+    avaEnds();
+    expect([...quiet(250), ...final('Yes.')]).toContain('utteranceEnded Yes.');
   });
 
   test('she goes on after a sound that STT ignores, and words that come later still stop her', () => {
