@@ -74,6 +74,7 @@ export class PreemptiveGeneration {
       const clauses = new SentenceTokenizer();
       const preemptive: ChatRequest = {
         ...request,
+        onCalling: () => keep(({ onCalling }) => onCalling?.()),
         onUsage: (usage) => keep(({ onUsage }) => onUsage?.(usage)),
       };
       for await (const event of this.metered.chat.stream(preemptive, signal)) {
@@ -105,6 +106,7 @@ export class PreemptiveGeneration {
         const request: SpeechRequest = {
           text,
           cues,
+          bufferedMs: 0,
           onPerformed: (performed) => keep(({ onPerformed }) => onPerformed?.(performed)),
           onWords: (words) => keep(({ onWords }) => onWords?.(words)),
           onUsage: (usage) => keep(({ onUsage }) => onUsage?.(usage)),

@@ -47,6 +47,7 @@ export interface AudioInputOptions {
   lastReply: () => string;
   /** The name for one of STT's speaker labels. */
   nameOf(label: number): string | undefined;
+  onSpeechStart(): void;
   onInterrupted(): void;
   onTranscript(text: string): void;
   /** The utterance may well end with these words. */
@@ -280,6 +281,7 @@ export class ParticipantInput {
       case 'utteranceStarted': {
         const interrupted = options.ownVoice()?.isAudible ?? false;
         options.emit({ kind: 'callerStarted', reason: effect.reason, interrupted, speaker });
+        options.onSpeechStart();
         if (interrupted) options.onInterrupted();
         return;
       }

@@ -79,6 +79,7 @@ export class Conversation {
       lastReply: () => this.#lastReply,
       nameOf: (label) => this.meeting?.nameOf(label),
       onInterrupted: () => this.#turns[0]?.response?.cancel(),
+      onSpeechStart: () => providers.chat.warm?.(),
       onTranscript: (text) => {
         this.#abandonTimer.refresh();
         if (text !== this.#likelyEnd?.text) this.#likelyEnd = undefined;

@@ -5,7 +5,7 @@ import { loadRecordings, missingPackages } from './turns/recordings.js';
 import { analyse, ava, silenceTimer, WINDOW_MS } from './turns/replay.js';
 import { pausedTrials, wholeTrial } from './turns/trials.js';
 
-const PARTS = ['tuning', 'held out', 'other speakers'];
+const PARTS = ['tuning', 'held out', 'other speakers', 'more speakers'];
 const SHOWN_WAITS_MS = [192, 320, 512, 704, 896, 1088];
 const TRIED_WAITS_MS = Array.from({ length: 60 }, (_, at) => (at + 1) * WINDOW_MS);
 /** A turn that ends before the resumed voice is noticed is cut off too. Any later, it could be the true end. */

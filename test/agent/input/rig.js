@@ -28,6 +28,7 @@ export function openInput(providers, language) {
     },
     ownVoice: ignore,
     lastReply: () => '',
+    onSpeechStart: ignore,
     onTranscript: ignore,
     onLikelyEnd: ignore,
     onEndOfTurn: ignore,
