@@ -1,6 +1,7 @@
 import { Room, RoomEvent } from '@livekit/rtc-node';
 import { MAX_FRAME_BYTES } from './ava/token-bucket.js';
 import { Link, takeBundle, unbundle, type LinkListener } from './link.js';
+import { stopNativeLogEvents } from './native-logs.js';
 
 const LINK_TOPIC = 'ava-link';
 /** Stream chunks this large are file data, which the network limits, and are not counted as messages. */
@@ -74,6 +75,7 @@ export async function joinRoom(
   token: string,
   onMessage?: (sender: string) => void,
 ): Promise<Room> {
+  stopNativeLogEvents();
   const room = new ReleasableRoom();
   skipOtherRoomsEvents(room as unknown as RoomInternals, ({ participantIdentity, chunk } = {}) => {
     if (participantIdentity && (chunk?.content?.length ?? 0) < LARGE_CHUNK_BYTES)
