@@ -17,7 +17,13 @@ export function toSamples(bytes: Uint8Array): Int16Array {
 }
 
 export function joinSamples(pieces: readonly Int16Array[]): Int16Array {
-  return toSamples(Buffer.concat(pieces.map(toBytes)));
+  const joined = new Int16Array(pieces.reduce((length, piece) => length + piece.length, 0));
+  let at = 0;
+  for (const piece of pieces) {
+    joined.set(piece, at);
+    at += piece.length;
+  }
+  return joined;
 }
 
 export function energy(samples: Iterable<number>): number {
