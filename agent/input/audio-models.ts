@@ -117,7 +117,7 @@ export async function loadPluginVad(load: () => VAD | Promise<VAD>): Promise<() 
 
 /** A prediction's deadline. By then the transcript has arrived, and the turn is decided without the model. */
 const LATE_MS = 250;
-/** For each thread. A prediction takes 30 ms or more, so any more than these would be late. */
+/** For each thread. A prediction takes over 40 ms, so any more than these would be late. */
 const MAX_WAITING = 8;
 
 export type Executor = NonNullable<inference.TurnDetectorOptions['executor']>;

@@ -59,7 +59,7 @@ export function createCpuSampler() {
   };
 }
 
-/** A process takes a quarter of this with its models loaded, which leaves the rest to calls and other programs. */
+/** A process may grow to half of this before it is recycled, which leaves the rest to calls and other programs. */
 const BYTES_PER_PROCESS = 2 * 2 ** 30;
 const BYTES_PER_ISOLATED_CALL = 400 * 2 ** 20;
 const ISOLATED_CALLS_PER_CORE = 6;
