@@ -19,7 +19,10 @@ function channel() {
     });
   Object.assign(child, {
     send: sender(parent),
-    kill: () => (child.killed = true) && child.emit('disconnect'),
+    kill() {
+      child.killed = true;
+      child.emit('disconnect');
+    },
   });
   return { child, parent: Object.assign(parent, { send: sender(child) }) };
 }
