@@ -1,7 +1,7 @@
 import { durationMs, joinSamples, LISTENING_RATE } from '../../common/pcm.js';
 import { languageTag } from '../../protocol/persona.js';
 import { asksForDetection, readTag } from '../providers/stt/language-tag.js';
-import { loggable, ProviderError, type SpeechToText } from '../providers/types.js';
+import { loggable, ProviderError, SttHang, type SpeechToText } from '../providers/types.js';
 import type { AudioInputOptions, ParticipantInput } from './audio-input.js';
 import type { PendingUtterance } from './pending-utterance.js';
 
@@ -16,6 +16,7 @@ const GIVE_UP_MS = 8000;
 
 /** A call makes no more hedges after this many in a row were not needed. */
 const MAX_UNUSED_HEDGES = 3;
+const HANDSHAKE_MS = 700;
 /** Less voice than this is likely a cough, which a provider may rightly ignore. */
 const MIN_HEDGED_MS = 250;
 
@@ -23,6 +24,8 @@ interface Connection {
   provider: SpeechToText;
   closing: AbortController;
   send(chunk: Pick<AudioChunk, 'samples' | 'hasVoice'>): void;
+  /** When it opened, or should have. */
+  readyAt: number;
   /** When the provider last showed that it is processing the audio. */
   heardAt?: number;
 }
@@ -113,7 +116,8 @@ export class Transcriber {
     if (next === this.#provider || utterance === this.#hedged || this.#unusedHedges >= MAX_UNUSED_HEDGES)
       return;
     const isHeard = (this.#connection.heardAt ?? -Infinity) >= utterance.startedAt;
-    const isLate = performance.now() - utterance.startedAt > hearsWithinMs;
+    const isLate =
+      performance.now() - Math.max(utterance.startedAt, this.#connection.readyAt) > hearsWithinMs;
     if (isHeard || !isLate || utterance.untranscribedMs < MIN_HEDGED_MS) return;
     this.#hedged = utterance;
     this.#unusedHedges++;
@@ -126,8 +130,9 @@ export class Transcriber {
     this.#warn(
       `${name} showed no sign of hearing the caller, so ${hedge.provider.name} recognises the speech.`,
     );
-    late?.closing.abort(new ProviderError(`${name} did not answer`));
-    this.#returnTo = late?.heardAt === undefined ? undefined : this.#provider;
+    const hadWorked = late?.heardAt !== undefined;
+    late?.closing.abort(new (hadWorked ? ProviderError : SttHang)(`${name} did not answer`));
+    this.#returnTo = hadWorked ? this.#provider : undefined;
     [this.#connection, this.#provider, this.#hedge] = [hedge, hedge.provider, undefined];
     this.#unusedHedges = 0;
     const { settleMs, mergeMs } = hedge.provider;
@@ -184,6 +189,7 @@ export class Transcriber {
     const connection: Connection = {
       provider,
       closing,
+      readyAt: performance.now() + HANDSHAKE_MS,
       send({ samples, hasVoice }) {
         if (samples.length > 0) stream.write(samples);
         if (hasVoice && !hadVoice) stream.voiceStarted();
@@ -202,7 +208,7 @@ export class Transcriber {
       {
         language: this.#language,
         onOpen: () => {
-          openedAt = performance.now();
+          connection.readyAt = openedAt = performance.now();
           if (isInUse()) input.handle({ kind: 'sttOpen', settleMs, mergeMs });
         },
         onHearing: () => {

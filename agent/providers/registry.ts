@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { withTimeout } from '../../common/abort.js';
 import type { Metrics } from '../../common/metrics.js';
@@ -14,7 +15,7 @@ import {
   type ProviderDescriptor,
   type SharedSettings,
 } from './descriptor.js';
-import { chatWithFallback, CircuitBreaker, closedFirst, type Probe } from './fallback.js';
+import { chatWithFallback, CircuitBreaker, closedFirst, COOLDOWN_MS, type Probe } from './fallback.js';
 import { HangMarker } from './hang-marker.js';
 import type { Contender } from './hedging.js';
 import {
@@ -29,6 +30,7 @@ import { FALLBACK_MS, LatencyTracker } from './latency.js';
 import { Speaker, ttsWithFallback } from './tts/speaker.js';
 import {
   ProviderError,
+  SttHang,
   type CallContext,
   type ChatRole,
   type Endpoint,
@@ -300,10 +302,18 @@ export class ProviderFactory {
     const { provider, isAmbient } = this.options.stt ?? {};
     const diarizing = this.#usable().find(({ stt }) => isAmbient && stt?.diarizes);
     const guarded = this.#order('stt', provider ?? diarizing?.name).map((name) => {
-      const circuit = this.#circuit('stt', name);
-      const stt = this.stt(name, () => (event) => {
-        if (event.kind === 'end' && event.error) circuit.recordFailure(event.error);
-        if (event.kind === 'transcript' && event.transcript.text) circuit.recordSuccess();
+      // Only speech can probe STT. A hang ends with a cooldown, or as soon as a call that is under way gets words.
+      const circuit = this.#circuit('stt', name, undefined, () =>
+        sleep(COOLDOWN_MS, undefined, { ref: false }),
+      );
+      const stt = this.stt(name, () => {
+        const sentAt = performance.now();
+        return (event) => {
+          if (event.kind === 'transcript' && event.transcript.text) circuit.recordSuccess();
+          if (event.kind !== 'end' || !event.error) return;
+          if (event.error instanceof SttHang) void circuit.recordHang(event.error, sentAt);
+          else circuit.recordFailure(event.error);
+        };
       });
       return { ...stt, circuit, ...(!this.registry.settings.AVA_HEDGING && { hearsWithinMs: undefined }) };
     });

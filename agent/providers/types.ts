@@ -25,6 +25,9 @@ export class ProviderError extends Error {
   }
 }
 
+/** A provider has a connection's audio, and has never shown a sign of processing it. */
+export class SttHang extends ProviderError {}
+
 /** What a log may keep of a failure. Of a vendor's words, which may also quote the caller, that is the code and `detail`. */
 export function loggable(error: unknown): object {
   if (!(error instanceof ProviderError)) return { err: error };

@@ -2,14 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { startDeepgram } from '../../fakes/deepgram.js';
 import { startSarvam } from '../../fakes/sarvam.js';
-import { choose, silence, sound } from '../providers/rig.js';
+import { silence, sound, worker } from '../providers/rig.js';
 import { openInput } from './rig.js';
 
 async function call(hedging = 'true') {
   const [deepgram, sarvam] = await Promise.all([startDeepgram(), startSarvam()]);
   deepgram.transcript = 'From the first.';
   sarvam.transcript = 'From the second.';
-  const { stt } = choose({
+  const newCall = worker({
     LOCAL_BASE_URL: 'http://127.0.0.1:9/v1',
     DEEPGRAM_BASE_URL: deepgram.url,
     DEEPGRAM_API_KEY: deepgram.key,
@@ -17,7 +17,7 @@ async function call(hedging = 'true') {
     SARVAM_API_KEY: sarvam.key,
     AVA_HEDGING: hedging,
   });
-  const opened = openInput(stt, 'en-IN');
+  const opened = openInput(newCall().stt, 'en-IN');
   const { input, turns } = opened;
   onTestFinished(() => (input.close(), Promise.all([deepgram.close(), sarvam.close()])));
 
@@ -33,7 +33,7 @@ async function call(hedging = 'true') {
     input.pushAudio(silence(50));
     return turns.at(-1);
   }
-  return { ...opened, deepgram, sarvam, say };
+  return { ...opened, deepgram, sarvam, say, newCall };
 }
 
 test('a provider that hears is not hedged', async () => {
@@ -42,22 +42,24 @@ test('a provider that hears is not hedged', async () => {
   expect(sarvam.handshakes).toBe(0);
 });
 
-test('one that hangs from the start is replaced for the call, without a second try', async () => {
-  const { say, deepgram, notes } = await call();
+test('one that hangs from the start is replaced for the call, and later calls start with the next', async () => {
+  const { say, deepgram, notes, newCall } = await call();
   deepgram.failNext('mute');
   expect([await say(), await say()]).toEqual(['From the second.', 'From the second.']);
   expect(deepgram.streams.map(({ open }) => open)).toEqual([false]);
   expect(notes).toEqual(['deepgram showed no sign of hearing the caller, so sarvam recognises the speech.']);
+  expect(newCall().stt.map(({ name }) => name)).toEqual(['sarvam', 'deepgram']);
 });
 
 test('one whose connection goes silent in mid-call loses one utterance to the next, and then gets a new connection', async () => {
-  const { say, deepgram, sarvam, turns } = await call();
+  const { say, deepgram, sarvam, turns, newCall } = await call();
   await say();
   deepgram.failNext('mute');
   await say();
   await say();
   expect(turns).toEqual(['From the first.', 'From the second.', 'From the first.']);
   expect(sarvam.streams.map(({ open }) => open)).toEqual([false]);
+  expect(newCall().stt[0].name).toBe('deepgram');
 });
 
 test('with hedging off, the audio is replayed to a new connection of the same provider', async () => {

@@ -47,7 +47,7 @@ export const CASES = {
     return measureEach(rig, Object.fromEntries(options), (way) => begin(`Ava by ${way}`));
   },
 
-  hung: (rig, { turns = 2 }) =>
+  hung: (rig, { turns = 3 }) =>
     forEach(
       HUNG_STAGES,
       (stage) => `A hung ${stage} provider, Ava`,
