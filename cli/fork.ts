@@ -22,6 +22,7 @@ type ChildEvent = 'recycle' | 'drained';
 interface Fork {
   name: string;
   args: string[];
+  nodeFlags?: string[];
   env: Environment;
   /** Settings that make a replacement take the first one's place. */
   envOnRestart?: (ready: Ready) => Environment;
@@ -70,7 +71,7 @@ export async function forkPlan(env: Environment, signal: AbortSignal): Promise<W
 
 async function launch(fork: Fork, signal: AbortSignal): Promise<Running & { ready: Ready }> {
   signal.throwIfAborted();
-  const child = spawnChild(process.execPath, [MAIN, ...fork.args], {
+  const child = spawnChild(process.execPath, [...(fork.nodeFlags ?? []), MAIN, ...fork.args], {
     env: { ...fork.env, AVA_FORKED: '1' },
     stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
     // Audio for the end-of-turn model crosses as bytes.

@@ -14,6 +14,8 @@ const MODELS_GRACE_MS = 3000;
 const PROCESSES_PER_PREDICTION = 2;
 /** glibc's own threshold, which it would raise as it goes. Large blocks that are freed then return to the system. */
 const MALLOC_SETTINGS = { MALLOC_MMAP_THRESHOLD_: String(128 * 1024) };
+/** V8's young generation would grow to 32 MB under any steady load. What calls allocate is too short-lived to need it. */
+const WORKER_FLAGS = ['--max-semi-space-size=4'];
 
 export async function agent(run: Run): Promise<Ready> {
   const { report, own } = run;
@@ -46,6 +48,7 @@ export async function agent(run: Run): Promise<Ready> {
   };
   const fork = {
     name: 'A worker process',
+    nodeFlags: WORKER_FLAGS,
     env: { ...MALLOC_SETTINGS, ...env },
     stopGraceMs: WORKER_GRACE_MS,
     onReady: relay.addWorker,
