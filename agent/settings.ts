@@ -21,7 +21,9 @@ export const callSettings = z.object({
   BILLING_BLOCK_CLOSE_MS: wholeNumber(0, 60_000)
     .default(2000)
     .describe('The time from `billing-blocked` to the close'),
-  AVA_SPECULATION: onOrOff.default(true).describe('Whether Ava answers ahead of the final transcript'),
+  AVA_SPECULATION: onOrOff
+    .default(true)
+    .describe("Whether Ava starts her answer before the caller's turn has ended"),
   AVA_TURN_SUGGESTIONS: onOrOff
     .default(true)
     .describe('Whether to send `turn_suggestions`, at the cost of one small model request a turn'),
@@ -77,7 +79,7 @@ export const workerSettings = liveKitSettings.extend({
     .describe('Usage reports that must fail in a row before a session can be stopped for it'),
   AVA_TURN_MODEL: onOrOff
     .default(true)
-    .describe('Whether to load the end-of-turn model. Without it the transcript decides alone'),
+    .describe('Whether to load the end-of-turn model. Without it Ava cuts callers off more often'),
   AVA_ALLOW_PLUGIN_COMMANDS: onOrOff.default(false).describe('Whether plugins may start programs'),
   PLUGIN_TIMEOUT_MS: wholeNumber(100, 300_000)
     .default(30_000)

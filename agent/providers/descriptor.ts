@@ -168,9 +168,7 @@ export const sharedSettings = z.object({
   AVA_HEDGING: z
     .stringbool({ error: 'must be true or false' })
     .default(true)
-    .describe(
-      'Whether a late request to the model or the voice is [sent again](providers.md#hedged-requests)',
-    ),
+    .describe('Whether a late request to a provider is [sent again](providers.md#hedged-requests)'),
   AVA_CLIENT_MODELS: commaList
     .default(['openai/gpt-oss-120b', 'openai/gpt-oss-20b'])
     .describe('The Groq models that a client may pick, comma-separated'),
