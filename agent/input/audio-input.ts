@@ -264,15 +264,8 @@ export class ParticipantInput {
         return options.emit(effect);
       case 'restartStt':
         return this.transcriber.replaceLate(effect.fallBack);
-      case 'predict': {
-        const samples = this.replayBuffer.samplesFrom(effect.atMs - MODEL_WINDOW_MS) ?? new Int16Array();
-        const prediction = options.audioModels.turnEnd?.predict(samples, config.language);
-        void prediction?.then((likelihood) => {
-          this.handle({ ...effect, kind: 'prediction', likelihood });
-          if (!this.turns.hasOpenVoice) this.transcriber.finalize();
-        });
-        return;
-      }
+      case 'predict':
+        return void this.#predict(effect.atMs);
       case 'floorTaken':
         this.#floorTakenAt = Date.now();
         return options.speechOutput.yieldFloor();
@@ -301,6 +294,14 @@ export class ParticipantInput {
         options.onUtteranceLost(this.transcriber.lastError ?? new ProviderError('it made out no words'));
         this.transcriber.lastError = undefined;
     }
+  }
+
+  async #predict(atMs: number): Promise<void> {
+    const { options, config } = this.owner;
+    const samples = this.replayBuffer.samplesFrom(atMs - MODEL_WINDOW_MS, atMs) ?? new Int16Array();
+    const likelihood = await options.audioModels.turnEnd?.predict(samples, config.language);
+    this.handle({ kind: 'prediction', atMs, likelihood });
+    if (!this.turns.hasOpenVoice) this.transcriber.finalize();
   }
 
   /** A client's hint is trusted before the track's owner, and either before STT's label. */

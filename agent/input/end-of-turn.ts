@@ -2,8 +2,9 @@ import { QUESTION } from '../output/speech.js';
 import { isDictating } from './dictation.js';
 import { wordingEvidence } from './wording.js';
 
-/** The end-of-turn model hears this much of the latest audio. */
+/** The end-of-turn model hears this much audio, which ends one VAD window into the pause. */
 export const MODEL_WINDOW_MS = 1200;
+export const MODEL_TAIL_MS = 32;
 
 /** How the latest stretch of speech ended. */
 export interface SoundEvidence {
@@ -57,6 +58,8 @@ export function readText(text: string, language: string | undefined, reply: stri
 }
 
 const QUICK_MS = 150;
+/** Even quick providers take this long to make the reply, which starts ahead. */
+const UNNOTICED_MS = 350;
 /** Bridges a pause of one second, and the moment that it takes to hear the voice again. */
 const HESITANT_MS = 1100;
 /** Likewise for a pause of 1.5 s, between the groups of a number or a spelling. */
@@ -69,7 +72,7 @@ const DELAYS = [
   [-7, UNFINISHED_MS],
   [-4, HESITANT_MS],
   [-1.5, HESITANT_MS],
-  [-0.3, 350],
+  [-0.3, UNNOTICED_MS],
   [1.5, QUICK_MS],
 ] as const;
 
@@ -84,10 +87,22 @@ export function endpointingDelayMs(text: TextEvidence, sound: SoundEvidence, end
   return Math.round(Math.max(delayMs, text.isDictating ? DICTATING_MS : 0));
 }
 
+/** The model seldom gives less than this for speech that has faded. */
+const LOW_LIKELIHOOD = 0.35;
+
+/** Whether the model's answer could make a difference that the caller would notice. */
+export function needsModel(text: TextEvidence, { fadeDb }: SoundEvidence): boolean {
+  const delayAt = (likelihood: number) => endpointingDelayMs(text, { fadeDb, likelihood });
+  return delayAt(LOW_LIKELIHOOD) > UNNOTICED_MS && delayAt(1) < DICTATING_MS;
+}
+
 /** A shorter pause may be inside a word or a phrase, where STT would lose accuracy by finalizing. */
 const FINALIZE_AFTER_MS = 192;
-/** The VAD can lose a voice for a moment in mid-word, so the level must have dropped too. */
-const FINALIZE_AT_ONCE = { fade: 0.75, odds: -1.6, dropDb: 15 };
+const FINALIZE_AT_ONCE = { fade: 0.75, odds: -1.6 };
+const STOPPED_DB = 15;
+
+/** Whether the level has dropped. The VAD can lose a voice for a moment in mid-word. */
+export const hasStopped = ({ dropDb = 0 }: SoundEvidence) => dropDb >= STOPPED_DB;
 
 /** How long a pause must last before STT is asked for its final transcript. The words are not known until then. */
 export function finalizeDelayMs(sound: SoundEvidence): number {
@@ -95,5 +110,5 @@ export function finalizeDelayMs(sound: SoundEvidence): number {
     sound.likelihood === undefined
       ? fadeOf(sound) >= FINALIZE_AT_ONCE.fade
       : soundEvidence(sound) >= FINALIZE_AT_ONCE.odds;
-  return soundsFinished && (sound.dropDb ?? 0) >= FINALIZE_AT_ONCE.dropDb ? 0 : FINALIZE_AFTER_MS;
+  return soundsFinished && hasStopped(sound) ? 0 : FINALIZE_AFTER_MS;
 }

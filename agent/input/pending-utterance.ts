@@ -49,6 +49,7 @@ export class PendingUtterance {
   lastFinalAt?: number;
   textChangedAt = 0;
   reportedLikelyEnd?: string;
+  isPredicting = false;
   likelihood?: number;
   endsTurn?: boolean;
   /** The pending interim transcript. It is empty if it held only an echo. */

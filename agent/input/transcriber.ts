@@ -328,9 +328,9 @@ export class AudioReplayBuffer {
   }
 
   /** Undefined if `ms` is absent, or if part of that audio has been dropped. */
-  samplesFrom(ms = -Infinity): Int16Array | undefined {
+  samplesFrom(ms = -Infinity, toMs = Infinity): Int16Array | undefined {
     if (ms < this.#endMs - LONGEST_MS) return undefined;
-    return joinSamples(this.from(ms).map(({ samples }) => samples));
+    return joinSamples(this.from(ms).flatMap(({ atMs, samples }) => (atMs < toMs ? [samples] : [])));
   }
 
   dropBefore(ms: number): void {

@@ -3,7 +3,15 @@ import { wordsOf } from '../../common/words.js';
 import type { OwnVoice } from '../output/speech-output.js';
 import { ONSET_MS, type SpeechToText, type Transcript } from '../providers/types.js';
 import { isBackchannel, withoutEcho } from './false-interruptions.js';
-import { endpointingDelayMs, finalizeDelayMs, readText, type TextEvidence } from './end-of-turn.js';
+import {
+  endpointingDelayMs,
+  finalizeDelayMs,
+  hasStopped,
+  MODEL_TAIL_MS,
+  needsModel,
+  readText,
+  type TextEvidence,
+} from './end-of-turn.js';
 import { ECHO_DELAY_MS, PendingUtterance, type StartReason, type TimedWord } from './pending-utterance.js';
 import { SYLLABLE_MS, VoiceActivity, type Span, type VadTuning } from './voice-activity.js';
 
@@ -28,6 +36,8 @@ const TRANSCRIPT_LAG_MS = 250;
 const PREEMPT_LEAD_MS = 700;
 /** An interim transcript is used ahead only after this much quiet, in which a quick provider gives its final one. */
 const INTERIM_QUIET_MS = 128;
+/** Quiet this long is a pause even in noise, where the level does not drop. */
+const SURE_PAUSE_MS = 96;
 /** The VAD's voice lasts up to this long after the last word's end by STT's times. */
 const VOICE_TAIL_MS = 200;
 /** Nobody speaks for longer than this without a pause. */
@@ -76,7 +86,7 @@ export type TurnEffect =
   /** Follows `utteranceStarted` once. The text is empty for noise. `fromMs` is absent if the audio holds an echo. */
   | { kind: 'utteranceEnded'; text: string; passages: TimedWord[][]; fromMs?: number; at: HeardAt }
   | { kind: 'utteranceLost' }
-  /** Run the end-of-turn model on the audio up to `atMs`. */
+  /** Run the end-of-turn model on the audio up to `atMs`. A `prediction` must follow, even if there is no model. */
   | { kind: 'predict'; atMs: number }
   | { kind: 'restartStt'; fallBack: boolean };
 
@@ -141,7 +151,8 @@ export class TurnTaking {
         this.#transcript(input, now, agent);
         break;
       case 'prediction':
-        if (utterance && (this.voice.span?.endMs ?? 0) < input.atMs) utterance.likelihood = input.likelihood;
+        if (!utterance || (this.voice.span?.endMs ?? 0) >= input.atMs) break;
+        [utterance.likelihood, utterance.isPredicting] = [input.likelihood, false];
         break;
       case 'sttConnecting':
         this.#isConnecting = true;
@@ -187,13 +198,9 @@ export class TurnTaking {
     if (voice.isSounding && voice.span && utterance.spans.at(-1) !== voice.span) {
       utterance.spans.push(voice.span);
       utterance.likelihood = utterance.endsTurn = undefined;
+      utterance.isPredicting = false;
     }
     utterance.addWindow(levelDb, voice.isSounding);
-    const pauseBegins = voice.isOn && !voice.isSounding && voice.span !== this.#predictedSpan;
-    if (pauseBegins && (utterance.holdsFloor || !utterance.mayBeEcho)) {
-      this.#predictedSpan = voice.span;
-      this.#effects.push({ kind: 'predict', atMs: voice.clockMs });
-    }
 
     const needsWords = !vad.isOn || (utterance.mayBeEcho && this.#hasEcho);
     if (needsWords || utterance.holdsFloor || voice.aboveThresholdMs < SYLLABLE_MS) return;
@@ -283,16 +290,19 @@ export class TurnTaking {
     const holdMs = untranscribedMs > HOLD.longAboveMs && !text ? HOLD.longMs : HOLD.shortMs;
     if (!utterance.isAnnounced && quietMs >= holdMs) this.#hold(utterance, false);
 
-    const isPause = quietMs > 0 && this.hasOpenVoice && this.voice.span === this.#predictedSpan;
-    if (isPause && quietMs >= finalizeDelayMs(utterance)) this.#finalizedSpan = this.voice.span;
     if (isComplete && !isTurn && !isOn) return this.#end(utterance, now);
 
+    const hasWords = isTurn && (isComplete || this.#hasAllWords(utterance, now));
+    const isPause =
+      quietMs > 0 && utterance.spans.length > 0 && (utterance.holdsFloor || !utterance.mayBeEcho);
+    if (isPause) this.#inPause(utterance, hasWords);
+
     const waitedMs = utterance.spans.length > 0 ? quietMs : now - utterance.updatedAt + TRANSCRIPT_LAG_MS;
-    if (isTurn && waitedMs > 0) {
-      const remainingMs = this.#delayMs(utterance) - waitedMs;
-      if (isComplete && remainingMs <= 0) return this.#end(utterance, now);
-      const isLikely = remainingMs <= PREEMPT_LEAD_MS && (isComplete || this.#hasAllWords(utterance, now));
-      if (isLikely && text !== utterance.reportedLikelyEnd) {
+    if (hasWords && waitedMs > 0) {
+      const delayMs = endpointingDelayMs(this.#readText(text), utterance, utterance.endsTurn);
+      const remainingMs = Math.max(this.sttTiming.mergeMs ?? 0, delayMs) - waitedMs;
+      if (isComplete && remainingMs <= 0 && !utterance.isPredicting) return this.#end(utterance, now);
+      if (remainingMs <= PREEMPT_LEAD_MS && text !== utterance.reportedLikelyEnd) {
         utterance.reportedLikelyEnd = text;
         this.#effects.push({ kind: 'likelyEnd', text });
       }
@@ -300,13 +310,25 @@ export class TurnTaking {
     if (!isComplete && !this.#isConnecting) this.#checkSttDeadline(utterance, now);
   }
 
-  #delayMs(utterance: PendingUtterance): number {
-    const { text } = utterance;
+  /** Decides whether to have STT finalize, and whether to ask the end-of-turn model, whose answer costs much CPU time. */
+  #inPause(utterance: PendingUtterance, hasWords: boolean): void {
+    const { span, quietMs, isOn } = this.voice;
+    if (quietMs >= finalizeDelayMs(utterance)) this.#finalizedSpan = span;
+    if (!span || span === this.#predictedSpan) return;
+    let isNeeded = !isOn && !utterance.isComplete;
+    if (hasWords) isNeeded = needsModel(this.#readText(utterance.text), utterance);
+    else if (span !== this.#finalizedSpan) isNeeded = hasStopped(utterance) || quietMs >= SURE_PAUSE_MS;
+    if (!isNeeded) return;
+    this.#predictedSpan = span;
+    utterance.isPredicting = true;
+    this.#effects.push({ kind: 'predict', atMs: span.endMs + MODEL_TAIL_MS });
+  }
+
+  #readText(text: string): TextEvidence {
     const reply = this.lastReply();
     if (this.#read?.text !== text || this.#read.reply !== reply)
       this.#read = { text, reply, evidence: readText(text, this.config.language, reply) };
-    const delayMs = endpointingDelayMs(this.#read.evidence, utterance, utterance.endsTurn);
-    return Math.max(this.sttTiming.mergeMs ?? 0, delayMs);
+    return this.#read.evidence;
   }
 
   /** Whether the interim transcript is likely to hold all that was said. It lags the speech. */

@@ -7,7 +7,7 @@ const SETTLE_MS = 1500;
 const REPLY = 'The flight at nine leaves from the second terminal, so wait by the gate.';
 
 /** Each step returns the effects that it caused, in short, leaving out those that only inform. */
-function caller({ vad, mergeMs, reply = '' } = {}) {
+function caller({ vad, mergeMs, reply = '', likelihood } = {}) {
   const turns = new TurnTaking(
     { settleMs: SETTLE_MS, mergeMs },
     { vad: { ...DEFAULT_VAD, ...vad } },
@@ -15,10 +15,14 @@ function caller({ vad, mergeMs, reply = '' } = {}) {
   );
   let now = 0;
   let ava;
-  const likelyEnds = [];
+  const [likelyEnds, predictions] = [[], []];
   function handle(input) {
     if (ava?.isAudible) ava.endsAt = now;
     const all = turns.handle(input, now, ava);
+    for (const { atMs } of all.filter(({ kind }) => kind === 'predict')) {
+      predictions.push(atMs);
+      all.push(...turns.handle({ kind: 'prediction', atMs, likelihood }, now, ava));
+    }
     likelyEnds.push(...all.filter(({ kind }) => kind === 'likelyEnd').map(({ text }) => text));
     const effects = all.filter(({ kind }) => !/^(words|likelyEnd|predict|voice|backchannel)/.test(kind));
     if (ava && effects.some(({ kind }) => kind === 'utteranceStarted')) ava.isAudible = false;
@@ -34,7 +38,8 @@ function caller({ vad, mergeMs, reply = '' } = {}) {
   return {
     turns,
     likelyEnds,
-    predict: (likelihood) => handle({ kind: 'prediction', atMs: now, likelihood }),
+    predictions,
+    fade: (ms) => audio(0.7, ms),
     now: () => now,
     voice: (ms, probability = 0.9) => audio(probability, ms),
     quiet: (ms) => audio(0.05, ms),
@@ -69,21 +74,35 @@ describe('while Ava is silent', () => {
     expect([...final('Paris and'), ...quiet(3000)]).toEqual(ended('I want to go to Paris and'));
   });
 
-  test('STT is asked to finalize as soon as a pause sounds like the end, and otherwise a little later', () => {
-    const { voice, quiet, predict, turns } = caller();
-    for (const [likelihood, isOpen] of [
-      [0.9, false],
-      [0.1, true],
-    ]) {
-      voice(1000);
-      quiet(32);
-      expect(turns.hasOpenVoice).toBe(true);
-      predict(likelihood);
-      expect(turns.hasOpenVoice).toBe(isOpen);
-    }
+  test.for([
+    [0.9, false],
+    [0.1, true],
+  ])('when the model gives %d, STT is left open at the start of a pause: %s', ([likelihood, isOpen]) => {
+    const { voice, quiet, turns } = caller({ likelihood });
+    voice(1000);
+    expect(turns.hasOpenVoice).toBe(true);
+    quiet(32);
+    expect(turns.hasOpenVoice).toBe(isOpen);
     quiet(200);
     expect(turns.hasOpenVoice).toBe(false);
   });
+
+  test.for([
+    ['I would like to go to Paris.', { asked: 0, isOver: true }],
+    ['I would like to go to the.', { asked: 0, isOver: false }],
+    ['I would like a large.', { asked: 1, isOver: false }],
+  ])(
+    'speech that fades is finalized at once, and the model is asked only if "%s" leaves a doubt',
+    ([text, expected]) => {
+      const { voice, fade, quiet, final, turns, predictions } = caller({ likelihood: 0.2 });
+      voice(1000);
+      fade(300);
+      quiet(32);
+      expect(turns.hasOpenVoice).toBe(false);
+      const effects = [...final(text), ...quiet(400)];
+      expect({ asked: predictions.length, isOver: effects.length > 0 }).toEqual(expected);
+    },
+  );
 
   test('the reply is started ahead on a final, and on an interim only once it has caught up with the voice', () => {
     const { voice, quiet, interim, final, likelyEnds, now } = caller();
@@ -108,15 +127,8 @@ describe('while Ava is silent', () => {
     ['', ['My card number is 4242.', '4242.', '4242.', '4242.']],
     ['How do you spell that?', ['K O W.', 'A.', 'L S K I.']],
   ])('after "%s", groups with pauses of 1.5 s are one turn: %j', ([reply, groups]) => {
-    const { voice, quiet, predict, final } = caller({ reply });
-    const effects = groups.flatMap((group) => [
-      ...voice(900),
-      ...quiet(32),
-      ...predict(0.95),
-      ...quiet(64),
-      ...final(group),
-      ...quiet(1400),
-    ]);
+    const { voice, quiet, final } = caller({ reply, likelihood: 0.95 });
+    const effects = groups.flatMap((group) => [...voice(900), ...quiet(96), ...final(group), ...quiet(1400)]);
     expect([...effects, ...quiet(600)]).toEqual([TAKEN, started('silero_vad'), ...ended(groups.join(' '))]);
   });
 

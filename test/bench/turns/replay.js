@@ -68,7 +68,7 @@ export async function ava({ samples, voice, finals }, { predict, words = true, o
       if (effect.kind === 'utteranceEnded') ends.push(at);
       if (effect.kind !== 'predict') continue;
       const likelihood = await predict?.(
-        samples.subarray(samplesIn(Math.max(0, at - MODEL_WINDOW_MS)), samplesIn(at)),
+        samples.subarray(samplesIn(Math.max(0, effect.atMs - MODEL_WINDOW_MS)), samplesIn(effect.atMs)),
       );
       inputs.push({ at: at + PREDICTION_MS, input: { kind: 'prediction', atMs: effect.atMs, likelihood } });
     }
