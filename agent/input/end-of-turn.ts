@@ -98,10 +98,12 @@ export function needsModel(text: TextEvidence, { fadeDb }: SoundEvidence): boole
 
 /** A shorter pause may be inside a word or a phrase, where STT would lose accuracy by finalizing. */
 const FINALIZE_AFTER_MS = 192;
+/** Quiet this long is a pause even in noise, where the level does not drop. */
+export const SURE_PAUSE_MS = 96;
 const FINALIZE_AT_ONCE = { fade: 0.75, odds: -1.6 };
-const STOPPED_DB = 15;
+const STOPPED_DB = 25;
 
-/** Whether the level has dropped. The VAD can lose a voice for a moment in mid-word. */
+/** Whether the level has dropped. The VAD can lose a voice in mid-word, and is late to find a word that starts on "s". */
 export const hasStopped = ({ dropDb = 0 }: SoundEvidence) => dropDb >= STOPPED_DB;
 
 /** How long a pause must last before STT is asked for its final transcript. The words are not known until then. */
@@ -110,5 +112,6 @@ export function finalizeDelayMs(sound: SoundEvidence): number {
     sound.likelihood === undefined
       ? fadeOf(sound) >= FINALIZE_AT_ONCE.fade
       : soundEvidence(sound) >= FINALIZE_AT_ONCE.odds;
-  return soundsFinished && hasStopped(sound) ? 0 : FINALIZE_AFTER_MS;
+  if (!soundsFinished) return FINALIZE_AFTER_MS;
+  return hasStopped(sound) ? 0 : SURE_PAUSE_MS;
 }

@@ -10,6 +10,7 @@ import {
   MODEL_TAIL_MS,
   needsModel,
   readText,
+  SURE_PAUSE_MS,
   type TextEvidence,
 } from './end-of-turn.js';
 import { ECHO_DELAY_MS, PendingUtterance, type StartReason, type TimedWord } from './pending-utterance.js';
@@ -36,8 +37,6 @@ const TRANSCRIPT_LAG_MS = 250;
 const PREEMPT_LEAD_MS = 700;
 /** An interim transcript is used ahead only after this much quiet, in which a quick provider gives its final one. */
 const INTERIM_QUIET_MS = 128;
-/** Quiet this long is a pause even in noise, where the level does not drop. */
-const SURE_PAUSE_MS = 96;
 /** The VAD's voice lasts up to this long after the last word's end by STT's times. */
 const VOICE_TAIL_MS = 200;
 /** Nobody speaks for longer than this without a pause. */

@@ -195,7 +195,7 @@ test('STT is asked to finalize at once only where the speech sounds finished and
   expect(finalizeDelayMs({ ...FINISHED, likelihood: undefined })).toBe(0);
   expect(finalizeDelayMs(BROKEN_OFF)).toBeGreaterThan(100);
   expect(finalizeDelayMs({ ...BROKEN_OFF, likelihood: undefined })).toBeGreaterThan(100);
-  expect(finalizeDelayMs({ ...FINISHED, dropDb: 3 })).toBeGreaterThan(100);
+  expect(finalizeDelayMs({ ...FINISHED, dropDb: 15 })).toBeGreaterThan(64);
 });
 
 test('sounding more finished never lengthens the wait', () => {

@@ -49,6 +49,8 @@ export function checkTargets({
     ['Callers cut off ÷ the tuned peer', 1, toTuned(cutoffs, 'cutOff')],
     ...hangs,
     ['Slow tool: median until something is said, in seconds', 1, ratio(tool?.ava.firstSound, 1000)],
+    ['CPU a call ÷ the tuned peer', 0.4, toTuned(quick, 'cpu')],
+    ['Idle memory ÷ the tuned peer', 1, toTuned(quick, 'idle')],
     ['CPU a call ÷ the cheapest peer', 0.4, toLowest(quick, 'cpu')],
     ['Idle memory ÷ the smallest peer', 1, toLowest(quick, 'idle')],
     ['Memory a call ÷ the smallest peer', 0.25, toLowest(quick, 'memory')],
