@@ -14,8 +14,11 @@ const MODELS_GRACE_MS = 3000;
 const PROCESSES_PER_PREDICTION = 2;
 /** glibc's own threshold, which it would raise as it goes. Large blocks that are freed then return to the system. */
 const MALLOC_SETTINGS = { MALLOC_MMAP_THRESHOLD_: String(128 * 1024) };
-/** V8's young generation would grow to 32 MB under any steady load. What calls allocate is too short-lived to need it. */
-const WORKER_FLAGS = ['--max-semi-space-size=4'];
+/**
+ * V8's young generation would grow to 32 MB under any steady load. What calls allocate is too short-lived to need it.
+ * Its limit for the old generation would sit just above a small heap, and bring a full collection every few seconds.
+ */
+const WORKER_FLAGS = ['--max-semi-space-size=4', '--initial-old-space-size=80'];
 
 export async function agent(run: Run): Promise<Ready> {
   const { report, own } = run;
