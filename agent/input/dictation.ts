@@ -1,21 +1,26 @@
 // Phone numbers, card numbers and spellings are given in groups, with long pauses and falling intonation between them.
+import { isAcknowledgement, plainAnswer } from '../../common/language/keywords.js';
+import { wordsOf } from '../../common/words.js';
 
 const anyOf = (words: string) => words.trim().split(/\s+/).join('|');
 /** Matches these alternatives at the start of a word, or anywhere in a script without spaces. */
 const stems = (words: string) => new RegExp(`(?<![\\p{sc=Latin}\\p{sc=Cyrillic}])(?:${anyOf(words)})`, 'u');
 
-const PHONE = `
+const ABOUT_PHONE = stems(`
   (?:tele|cell)?phone mobile cell\\b whatsapp callback t[eé]l[eé](?:f|ph) m[oó]vil celular cellulare handy телефон फ़?ोन मोबाइल
-  電話 电话 手机 전화 هاتف`;
-const ABOUT_PHONE = stems(PHONE);
+  電話 电话 手机 전화 هاتف`);
 const ABOUT_NUMBER = stems(`
-  ${PHONE} number digit card account code pin\\b otp zip postcode reference iban id\\b
-  n[uú]m[eé]r \\p{L}*nummer nomor d[ií]gito chiffre c[oó]digo codice tarjeta carte\\b cart[aã]o \\p{L}*karte номер код карт
-  नंबर नम्बर कार्ड कोड নম্বর எண் నంబర్ 番号 号码 號碼 번호 رقم`);
+  number digit code pin\\b otp zip postcode iban cvv n[uú]m[eé]r \\p{L}*nummer nomor d[ií]gito chiffre c[oó]digo codice
+  номер код नंबर नम्बर कोड নম্বর எண் నంబర్ 番号 号码 號碼 手机号 번호 رقم`);
 const ABOUT_SPELLING = stems(`
-  spell spelt letter.by.letter e-?mail deletre soletr [eé]p[eè]l buchstabier по.буквам स्पेलिंग वर्तनी スペル 綴り 철자`);
-/** A question whose answer is an amount, although it may mention a number or a card. */
-const ABOUT_AMOUNT = stems('how.(?:many|much|old|long) number.of what.(?:year|time)');
+  spell spelt letter.by.letter deletre soletr [eé]p[eè]l buchstabier по.буквам स्पेलिंग वर्तनी スペル 綴り 철자`);
+const ABOUT_EMAIL = stems('(?:your|my|tu|su|votre|ihre).e-?mail e-?mail.?ad+res+ adresse.e-?mail correo ईमेल');
+/** A question that is answered with yes or no, such as "Is this the right number?" */
+const YES_OR_NO = /^(?:is|are|was|do|does|did|shall|should)\b[^?]*\?/;
+/** A question whose answer is an amount. */
+const ABOUT_AMOUNT = stems(
+  'how.(?:many|much|old|long) what.(?:year|time) the.number.of.(?:people|\\p{L}+s\\b)',
+);
 
 /** Each language's words for 0 to 9. Recognisers mostly write digits, but not all do. */
 const DIGIT_WORDS = [
@@ -29,94 +34,123 @@ const DIGIT_WORDS = [
   'zero uno due tre quattro cinque sei sette otto nove',
   'nul een twee drie vier vijf zes zeven acht negen',
   'ноль один два три четыре пять шесть семь восемь девять',
-  '〇|零 一 二 三 四 五 六 七 八 九',
+  '〇|零 一|幺 二 三 四 五 六 七 八 九',
 ];
 const DIGIT_OF = new Map(
   DIGIT_WORDS.flatMap((words) =>
     words.split(' ').flatMap((forms, digit) => forms.split('|').map((word) => [word, digit] as const)),
   ),
 );
-/** Their place in a group's digits is unknown, but they show that it is being given. */
+/** These belong to a number, but do not say what its digits are. */
 const NUMBER_WORD = new RegExp(
-  `^(?:${anyOf('ten eleven twelve \\w+teen (?:twen|thir|for|fif|six|seven|eigh|nine)ty hundred thousand')})$`,
+  `^(?:${anyOf(`
+    ten eleven twelve \\w+teen (?:twen|thir|for|fif|six|seven|eigh|nine)ty hundred thousand dash hyphen slash plus`)})$`,
 );
 const REPEATS = new Map(Object.entries({ double: 2, triple: 3, डबल: 2, ट्रिपल: 3 }));
-const SEPARATORS = new Set('dash hyphen slash dot underscore plus'.split(' '));
 const ALPHABET_WORD = new RegExp(
   `^(?:${anyOf(`
     alpha alfa bravo charlie delta echo foxtrot golf hotel india juliett? kilo lima mike november oscar papa quebec romeo
     sierra tango uniform victor whiske?y xray yankee zulu`)})$`,
 );
 
-/** Amounts, times, decimals and dates, none of which goes on after a pause. */
-const QUANTITY = /(?:\p{Sc}\s*\d[\d,.]*|\d(?:[:.,/]\d+)+|\d\s*[%\p{Sc}]|\b[ap]\.? ?m)[.?!]?$/iu;
+/** "B as in boy", whole or not. */
+const LETTER_WITH_WORD =
+  /(?:^|\s)(?!I )\p{Lu}\.?,? (?:as in|for|like|comme|wie|como|come|de|di)(?: \p{L}+){0,2}\W*$/u;
+const ADDRESS_MARK = /\w@|\w (?:dot|underscore|arroba) ?\w*\W*$/;
+const DOMAIN =
+  /(?:@|\bat\b|arroba).*(?:\w\.| (?:dot|punto|point|punkt) )(?:com|org|net|edu|gov|info|(?!co)[a-z]{2})\.?$/;
+
+/** Prices, times and dates, none of which goes on after a pause. */
+const QUANTITY = /(?:\p{Sc}\s*\d[\d,.]*|\d[:/]\d+|\d[.,]\d\d?|\d,\d{3}|\d\s*[%\p{Sc}]|\b[ap]\.? ?m)[.?!]?$/u;
 const YEAR = /^(?:19|20)\d\d$/;
-const TOKEN = /[〇零一二三四五六七八九]|\p{Nd}+|[\p{L}\p{M}]+(?:['’]\p{L}+)?/gu;
+const TOKEN = /[〇零一幺二三四五六七八九]|\p{Nd}+|[\p{L}\p{M}]+(?:['’]\p{L}+)?/gu;
 /** Enough for a card number in words, with what introduces it. */
 const TAIL_CHARACTERS = 300;
+/** A group in any language has at most this many words: "soixante et onze". */
+const GROUP_WORDS = 3;
+/** The caller's own mention of a number counts within this many words of its start. */
+const INTRODUCTION_WORDS = 3;
 
-/**
- * Whether the utterance ends in the middle of a number or a spelling. `request` is what the agent last asked for, which
- * may say that one is coming, and how long it is.
- */
-export function isDictating(text: string, request: string): boolean {
+/** Whether the agent's words ask for a number, a spelling or an email address. */
+export function asksForDictation(request: string): boolean {
+  const asked = request.normalize('NFC').toLowerCase();
+  if (ABOUT_AMOUNT.test(asked) || YES_OR_NO.test(asked)) return false;
+  return [ABOUT_NUMBER, ABOUT_SPELLING, ABOUT_EMAIL].some((cue) => cue.test(asked));
+}
+
+/** Whether the utterance ends in the middle of a number or a spelling. `request` is what the agent last asked for. */
+export function isDictating(text: string, request: string, language?: string): boolean {
   const written = text.trimEnd().slice(-TAIL_CHARACTERS).normalize('NFC');
   const [said, asked] = [written.toLowerCase(), request.normalize('NFC').toLowerCase()];
-  const cue = `${asked} ${said}`;
-  // Recognisers write the rising tone of an unfinished number as a question.
-  if (ABOUT_AMOUNT.test(asked) || /\p{L}{2}\?$/u.test(said)) return false;
-  // An address that has reached its domain is whole.
-  if (/(?:@|\bat\b).*(?:\w\.| dot )(?:com|org|net|edu|gov|io|in|uk|de)\.?$/.test(said)) return false;
-  if (/\b\p{L}\.? (?:as in|for|like) \p{L}+\W*$/u.test(said.replace(/\b[ai] (?:for|like)\b/g, '')))
-    return true;
+  const wasAsked = asksForDictation(request);
+  if (DOMAIN.test(said) || (!wasAsked && QUANTITY.test(said))) return false;
+  if (LETTER_WITH_WORD.test(written) || ADDRESS_MARK.test(said)) return true;
 
-  const isCued = ABOUT_NUMBER.test(cue) || ABOUT_SPELLING.test(cue);
-  if (!isCued && QUANTITY.test(said)) return false;
-  const { digits, groups, letters, isExact } = trailingRun(written.match(TOKEN) ?? [], isCued);
-  if (letters === 0 && isExact && isWhole(digits, said, cue)) return false;
-  if (isCued) return groups + letters > 0;
-  if (letters > 0) return letters + groups > 1;
-  if (groups === 1 && (YEAR.test(digits) || digits.endsWith('00'))) return false;
-  return digits.length >= 3 || (digits.length === 2 && digits.startsWith('0'));
+  const run = trailingRun(written.match(TOKEN) ?? []);
+  const { digits, numerals, words, letters } = run;
+  if (isWhole(run, `${asked} ${said}`)) return false;
+  const isIntroduced = [ABOUT_NUMBER, ABOUT_SPELLING, /\bcard is$/].some((cue) => cue.test(run.introduction));
+  // A lone word such as "one", "do" or "Mike" has other meanings.
+  if (letters > 0 && (letters + numerals > 1 || (wasAsked && /(?:^|\s)\p{L}\W*$/u.test(said)))) return true;
+  if ((wasAsked || isIntroduced) && (numerals > 0 || words > 1)) return true;
+  if (isIntroduced && /\b(?:is|it's|spel\w+)$/.test(run.introduction) && words + letters > 0) return true;
+  const isAmount = numerals === 1 && (ABOUT_AMOUNT.test(asked) || YEAR.test(digits) || digits.endsWith('00'));
+  if (!isAmount && (digits.length >= 3 || /^0\d/.test(digits))) return true;
+
+  // A short piece may be a group in any language, or a misheard one.
+  const [, earlier = '', piece = ''] = /^(.*[\p{Sentence_Terminal},]\s+)?(.*)$/su.exec(written) ?? [];
+  const isReply = plainAnswer(piece, language) !== undefined || isAcknowledgement(piece, language);
+  if (isReply || /\p{L}\?$/u.test(piece) || wordsOf(piece).length > GROUP_WORDS) return false;
+  return wasAsked || (earlier !== '' && isDictating(earlier, request, language));
 }
 
-/** The digits and letters that end the text. `isExact` is false if a number among them could not be read as digits. */
-function trailingRun(tokens: string[], isCued: boolean) {
-  const run = { digits: '', groups: 0, letters: 0, isExact: true };
-  for (const token of tokens.toReversed()) {
+/** The digits and letters that end the text, with counts of how they were written, and the words before them. */
+function trailingRun(tokens: string[]) {
+  const run = {
+    digits: '',
+    firstGroup: '',
+    lastGroup: '',
+    numerals: 0,
+    words: 0,
+    letters: 0,
+    isExact: true,
+    introduction: '',
+  };
+  while (tokens.length > 0) {
+    const token = tokens.at(-1) ?? '';
     const word = token.toLowerCase();
-    const digits = /^\p{Nd}/u.test(word) ? word : DIGIT_OF.get(word)?.toString();
-    const repeats = REPEATS.get(word);
-    if (digits !== undefined) {
-      run.digits = digits + run.digits;
-      run.groups++;
-    } else if (repeats) {
-      run.digits = run.digits.slice(0, 1).repeat(repeats - 1) + run.digits;
-      run.groups++;
-    } else if (isCued && NUMBER_WORD.test(word)) {
-      run.groups++;
-      run.isExact = false;
-    } else if (
-      /^\p{sc=Latin}$/u.test(word) ||
-      ALPHABET_WORD.test(word) ||
-      (isCued && /^\p{Lu}+$/u.test(token))
-    ) {
-      // "A" and "I" are words, unless letters follow them or were asked for.
-      if (!isCued && /^[aI]$/.test(token) && run.letters === 0) break;
+    const [digit, repeats] = [DIGIT_OF.get(word), REPEATS.get(word)];
+    if (/^\p{Nd}/u.test(word)) {
+      run.digits = word + run.digits;
+      run.lastGroup ||= word;
+      run.firstGroup = word;
+      run.numerals++;
+    } else if (digit !== undefined || repeats || NUMBER_WORD.test(word)) {
+      run.digits = (digit?.toString() ?? run.digits.slice(0, 1).repeat((repeats ?? 1) - 1)) + run.digits;
+      run.isExact &&= !NUMBER_WORD.test(word);
+      run.words++;
+    } else if (/^\p{sc=Latin}$/u.test(word) || ALPHABET_WORD.test(word)) {
+      // "A" and "I" are words, unless a letter comes before them or they begin the text.
+      const isWord = /^[aI]$/.test(token) && !/^\p{L}?$/u.test(tokens.at(-2) ?? '');
+      if (isWord) break;
       run.letters++;
-    } else if (!SEPARATORS.has(word)) break;
-    else if (isCued) run.groups++;
+    } else break;
+    tokens.pop();
   }
-  return run;
+  return { ...run, introduction: tokens.slice(-INTRODUCTION_WORDS).join(' ').toLowerCase() };
 }
 
-function isWhole(digits: string, said: string, cue: string): boolean {
-  const [, count = ''] = /(\d+|\p{L}+)[ -](?:digits?|d[ií]gitos|chiffres|अंक)/u.exec(cue) ?? [];
+function isWhole(run: ReturnType<typeof trailingRun>, context: string): boolean {
+  const { digits, firstGroup, lastGroup, numerals, letters, isExact } = run;
+  if (letters > 0 || !isExact || !digits) return false;
+  const [, count = ''] = /(\d+|\p{L}+)[ -](?:digits?|d[ií]gitos|chiffres|अंक)/u.exec(context) ?? [];
   const length = DIGIT_OF.get(count) ?? { ten: 10, twelve: 12, sixteen: 16 }[count] ?? Number(count);
-  if (length > 0) return digits.length >= length;
+  if (length > 0) return digits.length === length;
   if (digits.length === (/^3[47]/.test(digits) ? 15 : 16)) return passesLuhn(digits);
-  // Ten digits are a whole number in North America and India. With a prefix, the length varies.
-  return ABOUT_PHONE.test(cue) && /^[2-9]\d{9}$/.test(digits) && !/\+|\bplus\b/.test(said);
+  // North America and India have ten digits, in groups such as 3-3-4 or 5-5. With a prefix, the length varies.
+  const isUsual =
+    numerals === 0 || numerals === digits.length || (firstGroup.length >= 3 && lastGroup.length >= 4);
+  return ABOUT_PHONE.test(context) && /^[2-9]\d{9}$/.test(digits) && isUsual && !context.includes('+');
 }
 
 /** The checksum of payment cards. */

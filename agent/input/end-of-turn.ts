@@ -1,5 +1,5 @@
 import { QUESTION } from '../output/speech.js';
-import { isDictating } from './dictation.js';
+import { asksForDictation, isDictating } from './dictation.js';
 import { wordingEvidence } from './wording.js';
 
 /** The end-of-turn model hears this much audio, which ends one VAD window into the pause. */
@@ -21,6 +21,7 @@ export interface TextEvidence {
   /** In log-odds that the turn is over. */
   wording: number;
   isDictating: boolean;
+  wasAskedToDictate: boolean;
 }
 
 /** Logistic regression weights. docs/turn-taking.md says what they were fitted to. */
@@ -54,7 +55,11 @@ export function readText(text: string, language: string | undefined, reply: stri
   // The caller answers a closing question, which one more sentence may follow, or else the last sentence.
   const questionAt = closing.findIndex((sentence) => QUESTION.test(sentence));
   const [request, wasAsked] = [closing.slice(questionAt).join(' '), questionAt >= 0];
-  return { wording: wordingEvidence(text, language, wasAsked), isDictating: isDictating(text, request) };
+  return {
+    wording: wordingEvidence(text, language, wasAsked),
+    isDictating: isDictating(text, request, language),
+    wasAskedToDictate: asksForDictation(request),
+  };
 }
 
 const QUICK_MS = 150;
@@ -106,8 +111,12 @@ const STOPPED_DB = 25;
 /** Whether the level has dropped. The VAD can lose a voice in mid-word, and is late to find a word that starts on "s". */
 export const hasStopped = ({ dropDb = 0 }: SoundEvidence) => dropDb >= STOPPED_DB;
 
-/** How long a pause must last before STT is asked for its final transcript. The words are not known until then. */
-export function finalizeDelayMs(sound: SoundEvidence): number {
+/**
+ * How long a pause must last before STT is asked for its final transcript. The words are not known until then, so
+ * `text` is from earlier ones. Digits and letters are recognised best together.
+ */
+export function finalizeDelayMs(text: TextEvidence, sound: SoundEvidence): number {
+  if (text.isDictating || text.wasAskedToDictate) return 2 * FINALIZE_AFTER_MS;
   const soundsFinished =
     sound.likelihood === undefined
       ? fadeOf(sound) >= FINALIZE_AT_ONCE.fade

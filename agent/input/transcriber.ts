@@ -135,8 +135,7 @@ export class Transcriber {
     this.#returnTo = hadWorked ? this.#provider : undefined;
     [this.#connection, this.#provider, this.#hedge] = [hedge, hedge.provider, undefined];
     this.#unusedHedges = 0;
-    const { settleMs, mergeMs } = hedge.provider;
-    this.input.handle({ kind: 'sttOpen', settleMs, mergeMs });
+    this.input.handle({ kind: 'sttOpen', timing: hedge.provider });
   }
 
   #dropHedge(): void {
@@ -179,7 +178,6 @@ export class Transcriber {
   /** Opens a connection and plays it the pending audio. A hedge reports nothing unless it is promoted. */
   #connect(provider: SpeechToText, isHedge = false): Connection | undefined {
     const { input } = this;
-    const { settleMs, mergeMs } = provider;
     const pending = input.replayBuffer.from(input.turns.pendingFromMs);
     const fromMs = pending[0]?.atMs;
     if (fromMs === undefined) return undefined;
@@ -209,7 +207,7 @@ export class Transcriber {
         language: this.#language,
         onOpen: () => {
           connection.readyAt = openedAt = performance.now();
-          if (isInUse()) input.handle({ kind: 'sttOpen', settleMs, mergeMs });
+          if (isInUse()) input.handle({ kind: 'sttOpen', timing: provider });
         },
         onHearing: () => {
           if (noteHearing()) input.handle({ kind: 'sttHearing' });

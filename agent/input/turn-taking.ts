@@ -56,7 +56,7 @@ export interface HeardAt {
   transcript?: number;
 }
 
-type SttTiming = Pick<SpeechToText, 'settleMs' | 'mergeMs'>;
+type SttTiming = Pick<SpeechToText, 'settleMs' | 'mergeMs' | 'finalizesAfterMs'>;
 
 export type TurnInput =
   | { kind: 'window'; speechProbability: number; levelDb: number; ms: number }
@@ -65,7 +65,7 @@ export type TurnInput =
   | { kind: 'prediction'; atMs: number; likelihood: number | undefined }
   /** A new connection is being made, and will be played all the audio from `pendingFromMs`. */
   | { kind: 'sttConnecting' }
-  | ({ kind: 'sttOpen' } & SttTiming)
+  | { kind: 'sttOpen'; timing: SttTiming }
   | { kind: 'sttHearing' }
   | { kind: 'sttLost' };
 
@@ -158,7 +158,7 @@ export class TurnTaking {
         break;
       case 'sttOpen':
         this.#isConnecting = false;
-        this.sttTiming = input;
+        this.sttTiming = input.timing;
         if (utterance) utterance.updatedAt = now;
         break;
       case 'sttHearing':
@@ -312,11 +312,14 @@ export class TurnTaking {
   /** Decides whether to have STT finalize, and whether to ask the end-of-turn model, whose answer costs much CPU time. */
   #inPause(utterance: PendingUtterance, hasWords: boolean): void {
     const { span, quietMs, isOn } = this.voice;
-    if (quietMs >= finalizeDelayMs(utterance)) this.#finalizedSpan = span;
+    const { finalizesAfterMs = Infinity } = this.sttTiming;
+    const evidence = this.#readText(utterance.text);
+    if (quietMs >= finalizesAfterMs + finalizeDelayMs(evidence, utterance)) this.#finalizedSpan = span;
     if (!span || span === this.#predictedSpan) return;
     let isNeeded = !isOn && !utterance.isComplete;
-    if (hasWords) isNeeded = needsModel(this.#readText(utterance.text), utterance);
-    else if (span !== this.#finalizedSpan) isNeeded = hasStopped(utterance) || quietMs >= SURE_PAUSE_MS;
+    if (hasWords) isNeeded = needsModel(evidence, utterance);
+    else if (span !== this.#finalizedSpan && finalizesAfterMs < Infinity)
+      isNeeded ||= hasStopped(utterance) || quietMs >= SURE_PAUSE_MS;
     if (!isNeeded) return;
     this.#predictedSpan = span;
     utterance.isPredicting = true;

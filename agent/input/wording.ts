@@ -24,6 +24,8 @@ export function wordingEvidence(text: string, language: string | undefined, wasA
   const written = tail.match(/[\p{L}\p{M}\p{N}]+(?:'\p{L}+)?/gu) ?? [];
   const words = written.map((word) => word.toLowerCase());
   const hasComma = /[,;:，、،]$/u.test(tail);
+  // The "A" that answers "A or B?" is not an article.
+  if (wasAsked && written.join() === 'A') return FEW_WORDS.asked;
   if (/(?:[…—–-]|\.\.)$/u.test(tail)) return EVIDENCE.dangling;
   // "No," may be the whole answer, or the start of a longer one.
   if (plainAnswer(tail, language) ?? ANSWERS.test(words.join(' '))) return hasComma ? 0 : EVIDENCE.answer;
@@ -110,7 +112,7 @@ const ANSWERS = new RegExp(
   `^(?:(?:${[
     'yes|yeah|yep|sure|ok|okay|no|nope',
     'right|correct|fine|stop|cancel|(?<= )please|thanks|thank you|hello|hi|bye|goodbye',
-    "(?:i (?:don't )?(?:think|hope|guess) so)|of course|go on|go ahead|not really|that's (?:it|all|right)",
+    "(?:i (?:don't )?(?:think|hope|guess) so)|i'd love to|of course|go on|go ahead|not really|that's (?:it|all|right)",
     '(?:i|it|we|they|he|she) (?:am|is|are|was|do|does|did|have|has|can|will)(?<=(?:yes|yeah|no) \\w+ \\w+)',
     'जी|अच्छा|बस|रुको|धन्यवाद|शुक्रिया|नमस्ते',
     'ji|accha|achha|bas|ruko|dhanyavaad|shukriya|namaste',

@@ -107,6 +107,11 @@ export interface SpeechToText {
   readonly settleMs: number;
   /** For a provider that splits speech at short pauses: the least silence before its final transcript may end a turn. */
   readonly mergeMs?: number;
+  /**
+   * The shortest pause at which `voiceStopped` may be called. A provider that transcribes each piece without the
+   * audio before it needs a longer one. If absent, it is called only once the voice has surely stopped.
+   */
+  readonly finalizesAfterMs?: number;
   /** For a provider that reports while the caller speaks: how soon after an utterance starts it has done so. A later one is hedged. */
   readonly hearsWithinMs?: number;
   listen(request: ListenRequest, signal: AbortSignal): SttStream;

@@ -58,13 +58,17 @@ export class TimedRecognition {
     }
   }
 
-  /** A word that is under way is lost. With less than `leastMs` of audio and no words, there is no answer. */
+  /** A word whose sound is under way is lost. With less than `leastMs` of audio and no words, there is no answer. */
   flush(leastMs = Infinity) {
     const { flushMs } = this.#options.timing;
     if (flushMs === undefined) return;
-    const whole = this.#pending.filter(({ endMs }) => endMs <= this.#now + WORD_EDGE_MS.end);
+    const whole = this.#pending.filter(
+      ({ endMs, silentEndMs }) => endMs - silentEndMs <= this.#now + WORD_EDGE_MS.end,
+    );
     const rest = this.#pending.slice(whole.length);
-    this.#pending = rest.filter(({ startMs }) => startMs >= this.#now - WORD_EDGE_MS.start);
+    this.#pending = rest.filter(
+      ({ startMs, silentStartMs }) => startMs + silentStartMs >= this.#now - WORD_EDGE_MS.start,
+    );
     const lost = rest.find((word) => !this.#pending.includes(word))?.word;
     this.#turn?.note('finalize', { lost });
     for (const result of this.#queue) result.dueAt = Math.min(result.dueAt, performance.now() + flushMs);
@@ -80,8 +84,14 @@ export class TimedRecognition {
     const current = words[this.#begun - 1];
     if (current && ms <= current.to + FRAME_MS) this.#latest.endMs = onStreamClock(current.to);
     while (words[this.#begun]?.from < ms) {
-      const { word, from, to } = words[this.#begun++];
-      this.#latest = { word, startMs: onStreamClock(from), endMs: onStreamClock(to) };
+      const { word, from, to, silentStartMs = 0, silentEndMs = 0 } = words[this.#begun++];
+      this.#latest = {
+        word,
+        startMs: onStreamClock(from),
+        endMs: onStreamClock(to),
+        silentStartMs,
+        silentEndMs,
+      };
       this.#pending.push(this.#latest);
       if (!this.#isSpeaking) this.#options.onStart?.(this.#latest);
       this.#isSpeaking = true;

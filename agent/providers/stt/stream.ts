@@ -82,6 +82,9 @@ export const MAX_BACKLOG_MS = 30_000;
 /** A streaming provider reports at least once a second during speech, or signals its start. This adds a round trip. */
 export const HEARS_WITHIN_MS = 1300;
 
+/** A shorter pause is seldom the end of a phrase. */
+export const PHRASE_PAUSE_MS = 192;
+
 /** The shortest idle timeout among the providers is 10 s. */
 const KEEP_ALIVE_MS = 4000;
 

@@ -59,6 +59,7 @@ function deepgramStt({ endpoint, settings, options, note }: FactoryContext<Setti
   return {
     name: endpoint.name,
     settleMs: (prefersFlux ? FLUX_TIMEOUT_MS : UTTERANCE_END_MS) + SLOW_ROUND_TRIP_MS,
+    finalizesAfterMs: 0,
     hearsWithinMs: HEARS_WITHIN_MS,
     listen(request, signal) {
       // The language can change in mid-call.

@@ -12,7 +12,14 @@ import {
 } from '../descriptor.js';
 import { readError, type FailureReport } from '../failure.js';
 import { readTag } from '../stt/language-tag.js';
-import { AudioFeed, HEARS_WITHIN_MS, MAX_BACKLOG_MS, streamLifecycle, sttSocket } from '../stt/stream.js';
+import {
+  AudioFeed,
+  HEARS_WITHIN_MS,
+  MAX_BACKLOG_MS,
+  PHRASE_PAUSE_MS,
+  streamLifecycle,
+  sttSocket,
+} from '../stt/stream.js';
 import {
   ProviderError,
   type Endpoint,
@@ -157,6 +164,7 @@ function sarvamStt(context: FactoryContext<Settings>): SpeechToText {
     name: endpoint.name,
     settleMs: Math.max(LEGACY_SILENCE_MS, settings.SARVAM_RT_SILENCE_DURATION_MS) + TRANSCRIPT_WAIT_MS,
     mergeMs: MERGE_MS,
+    finalizesAfterMs: PHRASE_PAUSE_MS,
     hearsWithinMs: HEARS_WITHIN_MS,
     listen: (request, signal) =>
       engine === legacy ? connect(endpoint, legacy, request, signal) : connectWithFallback(request, signal),

@@ -160,6 +160,18 @@ test.each([
   ['KOW.', SPELL],
   ['J, dot.', 'What is your email?'],
   ['12 34.', 'Wie lautet Ihre Kundennummer?'],
+  ['415.', 'Can I have the phone number of the account holder?'],
+  ['Fifty dollars, on card 4111 1111.', 'How much would you like to pay?'],
+  ['john.smith.', 'What is your email?'],
+  ['john.smith@gmail', ''],
+  ['Zéro six. Douze.', ''],
+  ['Soixante et onze.', 'Quel est votre numéro ?'],
+  ['공일공', '전화번호가 뭐예요?'],
+  ['482. Aid,', ''],
+  ['Four one five?', ''],
+  ['91 98765 432.', PHONE],
+  ['D comme Daniel.', ''],
+  ['Bee.', SPELL],
   ['090。', '電話番号を教えてください。'],
 ])('"%s" after "%s" may go on after a pause of 1.5 s', (text, reply) => {
   expect(delay({ text, reply, ...FINISHED, endsTurn: true })).toBeGreaterThanOrEqual(DICTATING);
@@ -175,6 +187,15 @@ test.each([
   ['I need vitamin C.', ''],
   ['Give me the red one.', ''],
   ['Who am I?', ''],
+  ["I'd like coffee.", ''],
+  ['Book me a hotel.', ''],
+  ['I forgot my PIN.', ''],
+  ['Send an email to Mike.', ''],
+  ['My account is overdrawn by $50.', ''],
+  ['Yes, I do.', 'Do you have an account with us?'],
+  ['The first one.', 'Which card would you like to use?'],
+  ['OK.', 'Is this the right number?'],
+  ['A.', 'Plan A or plan B?'],
   ['4.', 'And the number of guests?'],
   ['250.', 'How many guests are coming?'],
   ['12.', 'Your order number is 5521. It has shipped. Which day suits you?'],
@@ -191,11 +212,13 @@ test.each([
 });
 
 test('STT is asked to finalize at once only where the speech sounds finished and has really stopped', () => {
-  expect(finalizeDelayMs(FINISHED)).toBe(0);
-  expect(finalizeDelayMs({ ...FINISHED, likelihood: undefined })).toBe(0);
-  expect(finalizeDelayMs(BROKEN_OFF)).toBeGreaterThan(100);
-  expect(finalizeDelayMs({ ...BROKEN_OFF, likelihood: undefined })).toBeGreaterThan(100);
-  expect(finalizeDelayMs({ ...FINISHED, dropDb: 15 })).toBeGreaterThan(64);
+  expect(finalizeDelayMs(readText('', 'en', ''), FINISHED)).toBe(0);
+  expect(finalizeDelayMs(readText('', 'en', ''), { ...FINISHED, likelihood: undefined })).toBe(0);
+  expect(finalizeDelayMs(readText('', 'en', ''), BROKEN_OFF)).toBeGreaterThan(100);
+  expect(finalizeDelayMs(readText('', 'en', ''), { ...BROKEN_OFF, likelihood: undefined })).toBeGreaterThan(
+    100,
+  );
+  expect(finalizeDelayMs(readText('', 'en', ''), { ...FINISHED, dropDb: 15 })).toBeGreaterThan(64);
 });
 
 test('sounding more finished never lengthens the wait', () => {

@@ -7,12 +7,9 @@ const SETTLE_MS = 1500;
 const REPLY = 'The flight at nine leaves from the second terminal, so wait by the gate.';
 
 /** Each step returns the effects that it caused, in short, leaving out those that only inform. */
-function caller({ vad, mergeMs, reply = '', likelihood } = {}) {
-  const turns = new TurnTaking(
-    { settleMs: SETTLE_MS, mergeMs },
-    { vad: { ...DEFAULT_VAD, ...vad } },
-    () => reply,
-  );
+function caller({ vad, mergeMs, reply = '', likelihood, stt = { finalizesAfterMs: 0 } } = {}) {
+  const timing = { settleMs: SETTLE_MS, mergeMs, ...stt };
+  const turns = new TurnTaking(timing, { vad: { ...DEFAULT_VAD, ...vad } }, () => reply);
   let now = 0;
   let ava;
   const [likelyEnds, predictions] = [[], []];
@@ -45,7 +42,7 @@ function caller({ vad, mergeMs, reply = '', likelihood } = {}) {
     quiet: (ms) => audio(0.05, ms),
     interim: (text, throughMs) => handle({ kind: 'transcript', text, final: false, throughMs }),
     final: (text, throughMs) => handle({ kind: 'transcript', text, final: true, throughMs }),
-    stt: (kind) => handle({ kind, settleMs: SETTLE_MS }),
+    stt: (kind) => handle({ kind, timing }),
     avaStarts: (fields) =>
       (ava = { isAudible: true, awaitsAnswer: false, startedAt: now, said: () => [REPLY], ...fields }),
     avaEnds: () => (ava.isAudible = false),
@@ -103,6 +100,19 @@ describe('while Ava is silent', () => {
       expect({ asked: predictions.length, isOver: effects.length > 0 }).toEqual(expected);
     },
   );
+
+  test.for([
+    ['a recogniser that transcribes each piece alone', { stt: {} }],
+    ['a caller who was asked for a number', { reply: 'What is your account number?' }],
+  ])('a short pause is not finalized for %s', ([, options]) => {
+    const { voice, fade, quiet, turns } = caller({ likelihood: 0.95, ...options });
+    voice(1000);
+    fade(300);
+    quiet(320);
+    expect(turns.hasOpenVoice).toBe(true);
+    quiet(96);
+    expect(turns.hasOpenVoice).toBe(false);
+  });
 
   test('the reply is started ahead on a final, and on an interim only once it has caught up with the voice', () => {
     const { voice, quiet, interim, final, likelyEnds, now } = caller();

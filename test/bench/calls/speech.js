@@ -92,7 +92,14 @@ function endingAtLastSound(words, levels) {
     while (end < Math.min(next, to + MISPLACED_MS) && isAudibleAt(end)) end += FRAME_MS;
     while (next > to && end > Math.max(from + FRAME_MS, to - MISPLACED_MS) && !isAudibleAt(end - FRAME_MS))
       end -= FRAME_MS;
-    return { word, from, to: end };
+    // It also counts the silence before a stop consonant, and short pauses, as part of a word.
+    const frames = Array.from({ length: (end - from) / FRAME_MS }, (_, frame) =>
+      isAudibleAt(from + frame * FRAME_MS),
+    );
+    const [silentStartMs, silentEndMs] = [frames, frames.toReversed()].map(
+      (run) => FRAME_MS * Math.max(0, run.indexOf(true)),
+    );
+    return { word, from, to: end, silentStartMs, silentEndMs };
   });
 }
 

@@ -46,7 +46,10 @@ export function silenceTimer({ voice }, waitMs) {
  * gets each time at which STT would be asked to finalize. The transcripts come no sooner for it.
  */
 export async function ava({ samples, voice, finals }, { predict, words = true, onFinalize }) {
-  const turns = new TurnTaking({ settleMs: STT_SETTLE_MS }, { vad: DEFAULT_VAD, language: 'en' });
+  const turns = new TurnTaking(
+    { settleMs: STT_SETTLE_MS, finalizesAfterMs: 0 },
+    { vad: DEFAULT_VAD, language: 'en' },
+  );
   const windowAt = (index) => samples.subarray(index * WINDOW_SAMPLES, (index + 1) * WINDOW_SAMPLES);
   const ends = [];
   const inputs = [

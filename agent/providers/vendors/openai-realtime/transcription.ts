@@ -4,7 +4,7 @@ import { durationMs, joinSamples, LISTENING_RATE, toBytes } from '../../../../co
 import { MAX_QUANTITY } from '../../../../protocol/billing.js';
 import { readError } from '../../failure.js';
 import { readTag } from '../../stt/language-tag.js';
-import { AudioFeed, streamLifecycle, sttSocket } from '../../stt/stream.js';
+import { AudioFeed, PHRASE_PAUSE_MS, streamLifecycle, sttSocket } from '../../stt/stream.js';
 import type { Endpoint, ListenRequest, SpeechToText, SttStream } from '../../types.js';
 
 /** The only rate at which the API takes PCM. */
@@ -63,6 +63,7 @@ export function realtimeStt(endpoint: Endpoint, model: string): SpeechToText {
     name: endpoint.name,
     // A model that does not stream only begins to transcribe once the speech has ended.
     settleMs: endpoint.deadlines.gapMs,
+    finalizesAfterMs: STREAMING.test(model) ? PHRASE_PAUSE_MS : undefined,
     listen: (request, signal) => openSession(endpoint, model, request, signal),
   };
 }
