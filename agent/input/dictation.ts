@@ -66,8 +66,8 @@ const YEAR = /^(?:19|20)\d\d$/;
 const TOKEN = /[〇零一幺二三四五六七八九]|\p{Nd}+|[\p{L}\p{M}]+(?:['’]\p{L}+)?/gu;
 /** Enough for a card number in words, with what introduces it. */
 const TAIL_CHARACTERS = 300;
-/** A group in any language has at most this many words: "soixante et onze". */
-const GROUP_WORDS = 3;
+/** The most words of a group in any language, such as "beş yüz otuz iki". */
+const GROUP_WORDS = { asked: 5, unasked: 3 };
 /** The caller's own mention of a number counts within this many words of its start. */
 const INTRODUCTION_WORDS = 3;
 
@@ -100,7 +100,12 @@ export function isDictating(text: string, request: string, language?: string): b
   // A short piece may be a group in any language, or a misheard one.
   const [, earlier = '', piece = ''] = /^(.*[\p{Sentence_Terminal},]\s+)?(.*)$/su.exec(written) ?? [];
   const isReply = plainAnswer(piece, language) !== undefined || isAcknowledgement(piece, language);
-  if (isReply || /\p{L}\?$/u.test(piece) || wordsOf(piece).length > GROUP_WORDS) return false;
+  if (
+    isReply ||
+    /\p{L}\?$/u.test(piece) ||
+    wordsOf(piece).length > GROUP_WORDS[wasAsked ? 'asked' : 'unasked']
+  )
+    return false;
   return wasAsked || (earlier !== '' && isDictating(earlier, request, language));
 }
 
@@ -129,7 +134,7 @@ function trailingRun(tokens: string[]) {
       run.digits = (digit?.toString() ?? run.digits.slice(0, 1).repeat((repeats ?? 1) - 1)) + run.digits;
       run.isExact &&= !NUMBER_WORD.test(word);
       run.words++;
-    } else if (/^\p{sc=Latin}$/u.test(word) || ALPHABET_WORD.test(word)) {
+    } else if (/^\p{Ll}$/u.test(word) || ALPHABET_WORD.test(word)) {
       // "A" and "I" are words, unless a letter comes before them or they begin the text.
       const isWord = /^[aI]$/.test(token) && !/^\p{L}?$/u.test(tokens.at(-2) ?? '');
       if (isWord) break;

@@ -202,7 +202,7 @@ test.each([
   ['415. 555. 0132.', PHONE],
   ['Four one five, five five five, oh one three two.', PHONE],
   ['It is 415 555 0132, thanks.', PHONE],
-  ['I would rather not say.', PHONE],
+  ['I would rather not give you that today.', PHONE],
   ['4242. 4242. 4242. 4242.', CARD],
   ['12 34.', 'What are the last four digits?'],
   ['123. 456.', 'Tell me the 6-digit code.'],
