@@ -44,6 +44,8 @@ interface Sense {
   isLocal: boolean;
   /** It counts only after another expression. */
   follows: boolean;
+  /** It counts only before another expression. */
+  leads: boolean;
 }
 
 /** Anything longer is more than a short reply. */
@@ -58,9 +60,11 @@ const TOKEN = new RegExp(`(?=\\p{L})[${UNSPACED}]\\p{M}*|(?:(?![${UNSPACED}])[\\
 /** What recognisers write in one transcript and not in the next: apostrophes, joiners, vowel points, nuktas, length marks. */
 const OPTIONAL =
   /['’‘ʻʼ\u055b-\u055e\u0640ーๆໆ]|\p{Cf}|\u0307|[\u05b0-\u05c7]|[\u064b-\u0652]|\u093c|\u0a3c/gu;
+/** "Mm-mm" is a no, but with its tokens joined it would be a drawn-out "mm". */
+const HUMMED_NO = /\bm+[- ]m+\b/g;
 
 function tokensOf(text: string): string[] {
-  const plain = text.normalize().toLowerCase().replace(OPTIONAL, '');
+  const plain = text.normalize().toLowerCase().replace(OPTIONAL, '').replace(HUMMED_NO, 'uh uh');
   // Arabic's alef and Devanagari's nasal sign are each written in several ways.
   return plain.replace(/[أإ]/g, 'ا').replaceAll('\u0901', '\u0902').match(TOKEN) ?? [];
 }
@@ -106,7 +110,13 @@ class Lexicon {
       const tokens = tokensOf(expression);
       if (tokens.length === 0) continue;
       const key = tokens.join('');
-      const sense = { language, kind, isLocal: expression.includes('*'), follows: expression.includes('+') };
+      const sense = {
+        language,
+        kind,
+        isLocal: expression.includes('*'),
+        follows: expression.includes('+'),
+        leads: expression.includes('>'),
+      };
       this.#senses.set(key, (this.#senses.get(key) ?? []).concat(sense));
       if (objects(kind)) continue;
       for (let end = 1; end < tokens.length; end++) this.#openings.add(tokens.slice(0, end).join(''));
@@ -168,5 +178,6 @@ function read(text: string, tag: string | undefined, isPartial = false): Kind[] 
     ({ sense, senses }) =>
       (senses.find((other) => objects(other.kind) && spoken.has(other.language)) ?? sense).kind,
   );
-  return (rest.length === 0 && kinds.length > 0) || mayGrow ? kinds : undefined;
+  const isWhole = rest.length === 0 && found.at(-1)?.sense.leads === false;
+  return isWhole || mayGrow ? kinds : undefined;
 }

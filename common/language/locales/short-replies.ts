@@ -2,13 +2,40 @@
 export const FILLERS =
   'hm, m, uh, um, er, erm, ah, oh, ahem, ha, äh, ähm, euh, ehm, हम्म, हुम्म, उम्म, ओह, хм, м, а, امم, همم, あ, へ, ふん, 음, 아, 呃';
 
+/** Every expression made of one choice from each list, in order. An empty choice leaves its list out. */
+const combined = (...lists: string[]): string =>
+  lists
+    .map((list) => list.split(/,\s*/))
+    .reduce((starts, ends) => starts.flatMap((start) => ends.map((end) => `${start} ${end}`.trim())))
+    .join(', ');
+
+const ENGLISH_PRAISE = combined(
+  ", that's, that is, that was, that sounds, sounds, that would be, that'd be",
+  ', really, very, so',
+  `good, great, nice, cool, fine, fair, right, true, correct, perfect, excellent, awesome, amazing, wonderful, fantastic,
+    brilliant, lovely, sweet, helpful, useful, interesting, kind, good to know, good to hear`,
+);
+const ENGLISH_THANKS_FOR = [
+  combined(
+    '+for',
+    'the, your, all the, all your',
+    'help, time, patience, info, information, explanation, update, advice, answer, tip, reminder',
+  ),
+  combined(
+    '+for',
+    'helping, explaining, checking, clarifying, confirming, sharing, telling me, letting me know',
+    ', that',
+  ),
+  '+for that, +for this, +for everything, +for helping me',
+].join(', ');
+
 /**
  * Short replies in each language of Deepgram, Sarvam, Azure and OpenAI's Whisper, as recognisers write them. They add to
  * the `words` of a built-in locale. Only turn-taking reads them, so none can grant consent.
  *
  * A row is `yes | listening | thanks | no | stop`. An expression with `*` counts only in a call in its own language, since
- * it is an ordinary word or a name in another. One with `+` counts only after another expression. A no is listed even with
- * `*`, so that the same word is not taken for another language's yes.
+ * it is an ordinary word or a name in another. One with `+` counts only after another expression, and one with `>` only
+ * before another. A no is listed even with `*`, so that the same word is not taken for another language's yes.
  *
  * The plain yes and no are those of Unicode CLDR 48 where it has a spoken form. The rest is model-labelled, and has not
  * been checked by speakers.
@@ -38,17 +65,14 @@ export const SHORT_REPLIES: Record<string, string> = {
     makes sense, that makes sense, it makes sense, this makes sense, make sense, that make sense, that does make sense,
     makes perfect sense, that makes perfect sense, makes total sense, that makes total sense, makes a lot of sense,
     that makes a lot of sense, totally makes sense, that totally makes sense, understood, I understand, I get it, I got it,
-    got you, gotcha, I know, I hear you, I see what you mean, noted, fair, fair enough, fair point, good point, good idea,
-    good to know, I agree, agreed, correct, indeed, absolutely, definitely, certainly, totally, of course, for sure, sure thing,
-    fine, perfect, excellent, awesome, amazing, wonderful, fantastic, brilliant, lovely, sweet, very good, very nice,
-    very true, very helpful, sounds good, sounds great, sounds right, that sounds good, that sounds great, that sounds right,
-    that works, that helps, that's right, that's true, that's correct, that's fine, that's fair, that's good, that's great,
-    that's nice, that's cool, that's perfect, that's helpful, that's very helpful, that's interesting, that is right,
-    that is true, that is correct, that is great, you're right, you are right, carry on, keep going, um hm,
+    got you, gotcha, I know, I hear you, I see what you mean, noted, fair enough, fair point, good point, good idea,
+    I agree, agreed, indeed, absolutely, definitely, certainly, totally, of course, for sure, sure thing,
+    ${ENGLISH_PRAISE}, that works, that helps, you're right, you are right, carry on, keep going, um hm,
+    no problem, no worries, not a problem, well>, +please,
     +then, +sir, +ma'am, +madam, +mate, +man, +Ava |
     thanks, thank you, thank, many thanks, cheers, appreciate it, appreciate that, I appreciate it, I appreciate that,
-    much appreciated, +so much, +very much, +a lot, +a ton, +a bunch, +for that |
-    nah, uh uh, nuh uh | hold on, hang on`,
+    much appreciated, +so much, +very much, +a lot, +a ton, +a bunch, ${ENGLISH_THANKS_FOR} |
+    nah, uh uh, nuh uh | hold on, hang on, uh oh`,
   es: 'okey, ándale, órale, sale*, dale* | ya, ya veo, entendido, lo entiendo, comprendo, tiene sentido, eso tiene sentido, cierto, es cierto, es verdad, correcto, así es, eso es, exactamente, efectivamente, por supuesto, desde luego, claro que sí, perfecto, genial, muy bien, está bien, listo, ujú, +señor, +señora | gracias, muchas gracias, muchísimas gracias, mil gracias, muy amable, te lo agradezco, se lo agradezco',
   et: 'jah, jaa, okei, olgu | hästi, selge, just*, täpselt, õige, muidugi, saan aru, sain aru, arusaadav, loogiline, mhmh | aitäh, tänan, suur tänu | ei | oota, oodake',
   eu: 'bai*, ados, bale* | ondo, oso ondo, ederki, noski, hori da, ulertzen dut, zentzua du | eskerrik asko, mila esker | ez | itxaron',

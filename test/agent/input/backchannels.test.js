@@ -12,7 +12,7 @@ const listed = (language, ...columns) =>
   columns
     .flatMap((column) => SHORT_REPLIES[language].split('|')[column]?.split(',') ?? [])
     .map((expression) => expression.replace('*', '').trim())
-    .filter((expression) => expression && !expression.startsWith('+'));
+    .filter((expression) => expression && !/[+>]/.test(expression));
 
 const OFFERED = {
   Sarvam: 'as bn brx doi en gu hi kn kok ks mai ml mni mr ne od pa sa sat sd ta te ur',
@@ -38,7 +38,9 @@ test('in its own language, each agreement lets her go on: alone, repeated and as
     listed(language, 0, 1, 2).filter((text) => {
       const starts = text.split(' ').map((_, at, words) => words.slice(0, at + 1).join(' '));
       const isWhole = goesOn(text, language) && goesOn(`${text}, ${text}.`, language);
-      return !isWhole || !starts.every((start) => interim(start, language));
+      // An interim "no" cannot wait for "problem".
+      const startsWithNo = language === 'en' && /^not? /.test(text);
+      return !isWhole || !(startsWithNo || starts.every((start) => interim(start, language)));
     }),
   );
   expect(stopping).toEqual([]);
@@ -61,6 +63,19 @@ describe.for([undefined, 'en-US'])('with the language %s', (language) => {
     'Makes sense.',
     'Oh, okay, yeah, that makes sense. Thank you so much!',
     'Yes sir',
+    'Thanks for your help',
+    'Thank you so much for letting me know',
+    "That's awesome",
+    "That's amazing",
+    "That's really helpful",
+    'Oh, that sounds so good',
+    'That would be great',
+    'Well, thank you',
+    'No problem',
+    'No worries',
+    'Yes please',
+    'Mmmm',
+    'Mm-hmm',
     'Cooool',
     'Jaja, genau. Danke schön.',
     'Merci beaucoup',
@@ -87,6 +102,18 @@ describe.for([undefined, 'en-US'])('with the language %s', (language) => {
     'Yes 2',
     'Nooo',
     'Uh-uh',
+    'Mm-mm',
+    'Uh oh',
+    "That's wrong",
+    "That's not great",
+    "That's really",
+    'That would be',
+    'Thanks for nothing',
+    'Thanks for nothing, cancel it',
+    'Well, no',
+    'Well',
+    'Please',
+    'No, please',
     'Sir?',
     'Ava',
     'Hello?',
