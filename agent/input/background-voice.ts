@@ -8,11 +8,9 @@ export interface VadWindow {
   speechProbability: number;
 }
 
-type AgentSpeech = Pick<OwnVoice, 'startedAt' | 'endsAt'>;
-const NO_SPEECH: AgentSpeech = { startedAt: -Infinity, endsAt: -Infinity };
-
-/** Sound this far below the caller's level is soft. A known background voice moves the limit within `SOFT_RANGE_DB`. */
+/** Sound this far below the level of the present turn is soft. */
 const SOFT_DB = 16;
+/** A known background voice sets the limit instead, at least `least` below the caller, and at first at most `most`. */
 const SOFT_RANGE_DB = { least: 12, most: 18 };
 /** How far the loud syllables of a voice commonly rise above its level. */
 const CREST_DB = 4;
@@ -21,43 +19,44 @@ const CREST_DB = 4;
  * caller's level is enough, and a background voice's loudest syllable is not.
  */
 const CALLER_EVIDENCE_DB = 12;
+/**
+ * Only a voice below `dbfs` becomes background, so a shout does not mute ordinary speech. One that was going on does so once
+ * another is `outdoneByDb` louder.
+ */
+const FAINT = { dbfs: -26, outdoneByDb: 14 };
 
 /** The caller's soft word endings pass at once for this long. */
 const ENDING_MS = 96;
-/**
- * A soft voice is held this long before it counts as background. Within a caller's own sentences, soft stretches last up
- * to 400 ms. Between turns, a soft word such as "no" has to fit.
- */
-const HOLD_MS = { withBackground: 224, inTurn: 480, betweenTurns: 960 };
+/** A soft voice is held this long before it is muted. Within a caller's own sentences, soft stretches last up to 400 ms. */
+const HOLD_MS = { withBackground: 224, without: 480 };
 /**
  * This much of soft vowels ends the hold early, since a caller's own soft sounds are mostly consonants and fading ends.
  * Such a vowel is `softerDb` below the limit, stands out from the room's noise, and has little power in the treble.
  */
-const VOWELS = { ms: 192, softerDb: { least: 1, most: 16 }, aboveNoiseDb: 10, trebleBelow: 0.5 };
+const VOWELS = { ms: 192, softerDb: { least: 2, most: 16 }, aboveNoiseDb: 10, trebleBelow: 0.5 };
 /** The room's noise is measured within the turn and apart from silence, since many microphones cut it between turns. */
 const NOISE_RISE_DB_PER_MS = 0.005;
 const SILENCE_DBFS = -80;
-/** Between turns, a soft voice that stops for this long has said a single word. */
-const WORD_ENDS_MS = 256;
 /** Between turns, this much muted audio is held, since it may be the soft onset of the caller's first word. */
 const ONSET_MS = 96;
-/** The caller's turn is over, one way or another, this long after their last loud sound. */
-const TURN_OVER_MS = 2500;
-/** A background voice is expected for this long after it was last heard. One that may be an echo is soon forgotten. */
-const EXPECTED_MS = { voice: 15_000, echo: 1500 };
 
+/** A voice that starts after this long a pause begins a new turn, at whatever level. */
+const NEW_TURN_AFTER_MS = 700;
 /**
- * When neither the caller nor the agent has spoken for this long, a soft voice that stops as if for an answer is taken to
- * be the caller. It takes longer once the two voices have alternated, and at the last limit no stop is needed.
+ * A background voice is forgotten at a pause of `pauseMs`, once neither the caller nor the agent has spoken for `aloneMs`.
+ * The longer it is the only voice, the likelier it is the caller's own.
  */
-const LOCKOUT_MS = { oneVoice: 3000, twoVoices: 12_000, longest: 30_000 };
-const AWAITS_ANSWER_MS = 1500;
-
-type Situation = keyof typeof HOLD_MS;
-type Verdict = 'pass' | 'hold' | 'mute';
+const FORGOTTEN = [
+  { aloneMs: -Infinity, pauseMs: 2000 },
+  { aloneMs: 3000, pauseMs: 1000 },
+  { aloneMs: 10_000, pauseMs: 0 },
+];
 
 /**
- * Mutes a voice that is far softer than the caller's, such as a television or someone across the room. It does no I/O.
+ * Mutes a second voice that is far softer than the caller's, such as a television or someone across the room. It does no I/O.
+ *
+ * A voice is background only if it runs on from a much louder one, or was going on when that began. No level is kept from
+ * one turn to the next without a background voice, so a caller alone may change theirs freely.
  *
  * The start of such a voice cannot be told from the caller's own soft sounds, so those windows are held. They come out
  * unchanged as soon as the voice grows loud or stops, which is the first moment that turn-taking could act on. If it goes
@@ -65,8 +64,9 @@ type Verdict = 'pass' | 'hold' | 'mute';
  * and in order, which keeps the audio clock.
  */
 export class BackgroundVoiceGate {
-  #caller = new CallerLevel();
-  #background = new SpeechLevel();
+  #turn = new SpeechLevel(TURN_WINDOWS);
+  /** `callerDb` is the caller's highest level beside it, which what gets through of the background cannot lower. */
+  #background?: { level: SpeechLevel; callerDb: number };
   readonly #held: VadWindow[] = [];
   #isMuting = false;
   #evidenceDb = 0;
@@ -75,61 +75,54 @@ export class BackgroundVoiceGate {
   #unvoicedMs = Infinity;
   #softVowelMs = 0;
   #noiseDb = Infinity;
-  /** The loudest window of the caller's present turn, and of the agent's latest speech. */
-  #turnPeakDb = -Infinity;
+  /** The loudest window during the agent's latest speech. */
   #echoPeakDb = -Infinity;
   /** These are on the wall clock, since a room or a push-to-talk client sends no audio during silence. */
   #loudAt = -Infinity;
-  #mutedVoiceAt = -Infinity;
-  #expectedUntil = { voice: -Infinity, echo: -Infinity };
-  #hasTwoVoices = false;
+  #voiceAt = -Infinity;
 
   /** Returns the windows that are ready. `agent` is the agent's latest speech, on the clock of `now`. */
-  push(window: VadWindow, now: number, agent = NO_SPEECH): VadWindow[] {
+  push(window: VadWindow, now: number, agent?: Pick<OwnVoice, 'endsAt'>): VadWindow[] {
+    const agentEndsAt = agent?.endsAt ?? -Infinity;
     const ms = durationMs(window.samples, LISTENING_RATE);
     const db = levelDb(window.samples);
     const isVoice = window.speechProbability > VOICE_ABOVE[this.#unvoicedMs > 0 ? 'starts' : 'goesOn'];
-    const mayBeEcho = this.#mayBeEcho(db, now - agent.endsAt);
-    this.#endLockout(now, agent.endsAt);
+    const mayBeEcho = this.#mayBeEcho(db, now - agentEndsAt);
+    this.#forget(now, agentEndsAt);
     if (db > SILENCE_DBFS) this.#noiseDb = Math.min(db, this.#noiseDb + ms * NOISE_RISE_DB_PER_MS);
+    if (isVoice) this.#voiceAt = now;
     this.#unvoicedMs = isVoice ? 0 : this.#unvoicedMs + ms;
     this.#softMs += ms;
     this.#held.push(window);
 
-    const isInTurn = now - this.#loudAt < TURN_OVER_MS && this.#softMs < TURN_OVER_MS;
-    if (!isInTurn) {
-      this.#turnPeakDb = -Infinity;
-      this.#noiseDb = Infinity;
-      this.#caller.endTurn();
-    }
-    const hasBackground = now < Math.max(this.#expectedUntil.voice, this.#expectedUntil.echo);
-    const aboveDb = db - this.#softBelowDb(hasBackground);
+    const aboveDb = Math.max(db, SILENCE_DBFS) - this.#softBelowDb;
     this.#evidenceDb = Math.min(CALLER_EVIDENCE_DB, Math.max(0, this.#evidenceDb + aboveDb));
-    const isMidSpeech = !hasBackground && this.#softMs <= HOLD_MS.inTurn;
-    if (aboveDb > 0 && (isMidSpeech || this.#evidenceDb === CALLER_EVIDENCE_DB)) {
+    if (aboveDb > 0 && (!this.#background || this.#evidenceDb === CALLER_EVIDENCE_DB)) {
       this.#isMuting = false;
-      // Part of an echo would be misheard, and could not be matched with the agent's words.
-      this.#expectedUntil.echo = -Infinity;
-      if (isVoice || isInTurn) this.#softMs = this.#softVowelMs = 0;
-      if (isVoice) this.#hearCaller(db, now, mayBeEcho);
+      this.#softMs = this.#softVowelMs = 0;
+      if (isVoice) this.#loudAt = now;
+      if (isVoice && !mayBeEcho) this.#hearCaller(db);
       return this.#held.splice(0);
     }
-
-    this.#isMuting &&= hasBackground;
     if (this.#isMuting) {
       if (this.#evidenceDb > 0 && this.#heldMs < HOLD_MS.withBackground) return [];
-      return this.#mute(now, mayBeEcho, isInTurn ? 0 : ONSET_MS);
+      return this.#mute(this.#softMs < NEW_TURN_AFTER_MS ? 0 : ONSET_MS);
     }
+
     const isInRange = -aboveDb > VOWELS.softerDb.least && -aboveDb < VOWELS.softerDb.most;
     const standsOut = db > this.#noiseDb + VOWELS.aboveNoiseDb;
     if (isInRange && standsOut && trebleOf(window.samples, db) < VOWELS.trebleBelow) this.#softVowelMs += ms;
     if (this.#softMs <= ENDING_MS) return this.#held.splice(0);
-
-    const situation = hasBackground ? 'withBackground' : isInTurn ? 'inTurn' : 'betweenTurns';
-    const verdict = isVoice ? this.#whileVoiced(situation) : this.#afterVoice(situation, now, agent);
-    if (verdict === 'hold') return [];
-    this.#isMuting = hasBackground || verdict === 'mute';
-    return verdict === 'mute' ? this.#mute(now, mayBeEcho, 0) : this.#held.splice(0);
+    if (!isVoice) {
+      this.#isMuting = this.#background !== undefined;
+      return this.#held.splice(0);
+    }
+    const hasVowels = this.#softVowelMs >= VOWELS.ms && this.#heldMs >= ENDING_MS;
+    const holdMs = HOLD_MS[this.#background ? 'withBackground' : 'without'];
+    if (!hasVowels && this.#heldMs + ENDING_MS < holdMs) return [];
+    this.#isMuting = true;
+    this.#expectBackground();
+    return this.#mute(0);
   }
 
   /** Returns the held windows and this one, unchanged. */
@@ -141,16 +134,12 @@ export class BackgroundVoiceGate {
     return this.#held.reduce((ms, { samples }) => ms + durationMs(samples, LISTENING_RATE), 0);
   }
 
-  #whileVoiced(situation: Situation): Verdict {
-    const hasVowels = situation === 'inTurn' && this.#softVowelMs >= VOWELS.ms && this.#heldMs >= ENDING_MS;
-    return hasVowels || this.#heldMs + ENDING_MS >= HOLD_MS[situation] ? 'mute' : 'hold';
-  }
-
-  #afterVoice(situation: Situation, now: number, agent: AgentSpeech): Verdict {
-    if (situation !== 'betweenTurns' || this.#held.length === 1) return 'pass';
-    if (this.#unvoicedMs < WORD_ENDS_MS) return 'hold';
-    // Turn-taking knows the echo of a reply's first words by when it comes, and would take a late one for the caller.
-    return now - this.#heldMs < agent.startedAt + ECHO_DELAY_MS ? 'mute' : 'pass';
+  get #softBelowDb(): number {
+    if (!this.#background)
+      return this.#turn.isSettled ? Math.min(this.#turn.db - SOFT_DB, FAINT.dbfs) : -Infinity;
+    const { level, callerDb } = this.#background;
+    const lowestDb = level.isSettled ? -Infinity : callerDb - SOFT_RANGE_DB.most;
+    return Math.min(callerDb - SOFT_RANGE_DB.least, Math.max(lowestDb, level.db + CREST_DB));
   }
 
   /** Just after the agent's speech, only a sound louder than any during it is surely no echo. */
@@ -160,57 +149,41 @@ export class BackgroundVoiceGate {
     return db < this.#echoPeakDb + CREST_DB;
   }
 
-  #softBelowDb(hasBackground: boolean): number {
-    const callerDb = this.#caller.db ?? -Infinity;
-    const backgroundDb = hasBackground ? this.#background.db : undefined;
-    if (backgroundDb !== undefined) {
-      const { least, most } = SOFT_RANGE_DB;
-      return Math.min(callerDb - least, Math.max(callerDb - most, backgroundDb + CREST_DB));
-    }
-    // In a turn that is spoken more softly than usual, the caller's soft sounds are softer too.
-    const isSpeaking = this.#turnPeakDb > callerDb - SOFT_RANGE_DB.least;
-    return (isSpeaking ? Math.min(callerDb, this.#turnPeakDb - CREST_DB) : callerDb) - SOFT_DB;
+  /** Forgets the levels once they say nothing about whoever speaks next. */
+  #forget(now: number, agentEndsAt: number): void {
+    const pausedMs = Math.max(this.#unvoicedMs, now - this.#voiceAt);
+    const aloneForMs = now - Math.max(this.#loudAt, agentEndsAt);
+    const isOver = this.#background
+      ? FORGOTTEN.some(({ aloneMs, pauseMs }) => aloneForMs >= aloneMs && pausedMs >= pauseMs)
+      : pausedMs >= NEW_TURN_AFTER_MS || (now < agentEndsAt && this.#held.length === 0);
+    if (!isOver) return;
+    this.#turn = new SpeechLevel(TURN_WINDOWS);
+    this.#background = undefined;
+    this.#isMuting = false;
+    this.#noiseDb = Infinity;
   }
 
-  #hearCaller(db: number, now: number, mayBeEcho: boolean): void {
-    this.#loudAt = now;
-    this.#turnPeakDb = Math.max(this.#turnPeakDb, db);
-    // What gets through of a background voice must not lower the caller's level.
-    if (mayBeEcho || this.#turnPeakDb < (this.#caller.db ?? -Infinity) - SOFT_RANGE_DB.least) return;
-    this.#hasTwoVoices ||= now < this.#expectedUntil.voice && now - this.#mutedVoiceAt < EXPECTED_MS.voice;
-    const followsBackground = this.#caller.add(db);
-    if (followsBackground) this.#expectedUntil.voice = now + EXPECTED_MS.voice;
+  #hearCaller(db: number): void {
+    const turn = this.#turn;
+    turn.add(db);
+    if (turn.lowestDb < FAINT.dbfs && turn.db > turn.lowestDb + FAINT.outdoneByDb) this.#expectBackground();
+    if (this.#background) this.#background.callerDb = Math.max(this.#background.callerDb, turn.db);
+  }
+
+  #expectBackground(): void {
+    this.#background ??= { level: new SpeechLevel(BACKGROUND_WINDOWS), callerDb: this.#turn.db };
   }
 
   /** Returns the held windows as silence, except for the last `keptMs`. */
-  #mute(now: number, mayBeEcho: boolean, keptMs: number): VadWindow[] {
+  #mute(keptMs: number): VadWindow[] {
     const muted: VadWindow[] = [];
-    const kind = mayBeEcho ? 'echo' : 'voice';
     while (this.#heldMs > keptMs) {
       for (const { samples, speechProbability } of this.#held.splice(0, 1)) {
         muted.push({ samples: new Int16Array(samples.length), speechProbability: 0 });
-        if (speechProbability <= VOICE_ABOVE.goesOn) continue;
-        this.#background.add(levelDb(samples));
-        this.#mutedVoiceAt = now;
-        this.#expectedUntil[kind] = now + EXPECTED_MS[kind];
-        if (now < this.#expectedUntil.voice) this.#expectedUntil.voice = now + EXPECTED_MS.voice;
+        if (speechProbability > VOICE_ABOVE.goesOn) this.#background?.level.add(levelDb(samples));
       }
     }
     return muted;
-  }
-
-  /** Forgets both levels if the muted voice may be the caller's own, so that whoever speaks next is heard. */
-  #endLockout(now: number, agentEndsAt: number): void {
-    const silentSince = Math.max(this.#loudAt, agentEndsAt + ECHO_DELAY_MS);
-    if (this.#mutedVoiceAt <= silentSince + HOLD_MS.inTurn) return;
-    const awaitsAnswer = now - this.#mutedVoiceAt >= AWAITS_ANSWER_MS;
-    const voices = this.#hasTwoVoices ? 'twoVoices' : 'oneVoice';
-    if (now - silentSince < LOCKOUT_MS[awaitsAnswer ? voices : 'longest']) return;
-    this.#caller = new CallerLevel();
-    this.#background = new SpeechLevel();
-    this.#expectedUntil = { voice: -Infinity, echo: -Infinity };
-    this.#mutedVoiceAt = -Infinity;
-    this.#isMuting = this.#hasTwoVoices = false;
   }
 }
 
@@ -220,60 +193,32 @@ function trebleOf(samples: Int16Array, db: number): number {
   return steps / samples.length / (32_768 ** 2 * 10 ** (db / 10));
 }
 
-/** Two seconds of speech, of which a fifth of a second must reach the level. For a single word, a quarter of it must. */
-const LEVEL_WINDOWS = 64;
+/** A level is that of the latest 1.5 s of a turn, or 8 s of a background voice. A fifth of a second must reach it. */
+const TURN_WINDOWS = 48;
+const BACKGROUND_WINDOWS = 256;
 const LEVEL_RANK = 6;
+const SETTLED_WINDOWS = 24;
 
 /** The level of a voice's stressed syllables, from its latest windows. */
 class SpeechLevel {
-  db?: number;
+  db = -Infinity;
+  /** The lowest that it has been since it settled. */
+  lowestDb = Infinity;
   readonly #latest: number[] = [];
+  readonly #windows: number;
 
-  /** Until a second has been heard, the level may be that of a soft first word. */
+  constructor(windows: number) {
+    this.#windows = windows;
+  }
+
+  /** Until then, the level may be that of one soft or shouted word. */
   get isSettled(): boolean {
-    return this.#latest.length >= LEVEL_WINDOWS / 2;
+    return this.#latest.length >= SETTLED_WINDOWS;
   }
 
   add(db: number): void {
-    if (this.#latest.push(db) > LEVEL_WINDOWS) this.#latest.shift();
-    const sorted = Float32Array.from(this.#latest).sort();
-    if (sorted.length >= LEVEL_RANK) this.db = sorted.at(-Math.min(LEVEL_RANK, Math.ceil(sorted.length / 4)));
-  }
-}
-
-/** A call's first voice was the background if it was below `dbfs`, and a later one is `outdoneByDb` louder. */
-const FAINT = { dbfs: -28, outdoneByDb: 14 };
-const REMEMBERED_TURNS = 3;
-
-/** The caller's usual level: the lower median of their latest turns, so that one shout does not raise it. */
-class CallerLevel {
-  #turn = new SpeechLevel();
-  #earlier: number[] = [];
-  /** The lowest level so far. Undefined once a turn has been loud enough to be surely the caller's. */
-  #faintDb?: number = Infinity;
-
-  get db(): number | undefined {
-    const levels = this.#earlier.concat(this.#turn.db ?? []);
-    return levels.sort((a, b) => a - b)[(levels.length - 1) >> 1];
-  }
-
-  /** Returns whether this window has shown the voice so far to be the background, and replaced its level. */
-  add(db: number): boolean {
-    this.#turn.add(db);
-    const turnDb = this.#turn.db;
-    if (this.#faintDb === undefined || turnDb === undefined) return false;
-    if (this.#turn.isSettled) this.#faintDb = Math.min(this.#faintDb, turnDb);
-    if (this.#faintDb > FAINT.dbfs || turnDb < this.#faintDb + FAINT.outdoneByDb) return false;
-    this.#earlier = [];
-    this.#faintDb = undefined;
-    return true;
-  }
-
-  endTurn(): void {
-    const { db } = this.#turn;
-    this.#turn = new SpeechLevel();
-    if (db === undefined) return;
-    this.#earlier = [...this.#earlier, db].slice(-REMEMBERED_TURNS);
-    this.#faintDb &&= db > FAINT.dbfs ? undefined : Math.min(this.#faintDb, db);
+    if (this.#latest.push(db) > this.#windows) this.#latest.shift();
+    this.db = Float32Array.from(this.#latest).sort().at(-LEVEL_RANK) ?? -Infinity;
+    if (this.isSettled) this.lowestDb = Math.min(this.lowestDb, this.db);
   }
 }

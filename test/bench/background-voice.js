@@ -29,6 +29,7 @@ const filesIn = (folder, ending) =>
   readdirSync(folder).flatMap((name) => (name.endsWith(ending) ? `${folder}/${name}` : []));
 const isSentence = (path) => statSync(path).size > 16_000 && statSync(path).size < 32_000;
 const windowOf = (samples, at, to = at + 1) => samples.subarray(at * WINDOW_SAMPLES, to * WINDOW_SAMPLES);
+const silence = (windows) => new Int16Array(windows * WINDOW_SAMPLES);
 const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor(share * (values.length - 1))];
 
 const { values: flags } = parseArgs({ options: { words: { type: 'boolean' }, cache: { type: 'string' } } });
@@ -63,18 +64,13 @@ for (const paths of [
 ])
   speakers.push(await speaker(paths));
 
-/** A call of three turns. The other speaker talks from window `from` on, and the caller's later turns may be softer. */
-function record(caller, { other, belowDb, from = 0, softerDb = 0 } = {}) {
-  const silence = (windows) => new Int16Array(windows * WINDOW_SAMPLES);
-  const scale = (clip, at) => clip.map((x) => x * 10 ** (at > 0 ? -softerDb / 20 : 0));
-  const samples = joinSamples([
-    silence(LEAD),
-    ...caller.clips.flatMap((clip, at) => [scale(clip, at), silence(GAP)]),
-  ]);
+/** A call with a turn for each clip. The other speaker talks from window `from` on. */
+function record(caller, { other, belowDb, from = 0, gap = GAP } = {}) {
+  const samples = joinSamples([silence(LEAD), ...caller.clips.flatMap((clip) => [clip, silence(gap)])]);
   let next = LEAD;
   const turns = caller.clips.map(({ length }) => {
     const turn = { from: next, to: next + length / WINDOW_SAMPLES };
-    next = turn.to + GAP;
+    next = turn.to + gap;
     return turn;
   });
   if (!other) return { samples, turns };
@@ -93,7 +89,6 @@ async function hear({ samples, turns }, isGated, replies = TURNS) {
     const window = { samples: windowOf(samples, at), speechProbability };
     const replied = turns.slice(0, replies).findLast(({ to }) => at >= to + REPLY_FROM);
     const agent = replied && {
-      startedAt: (replied.to + REPLY_FROM) * WINDOW_MS,
       endsAt: Math.min(at + 1, replied.to + REPLY_TO) * WINDOW_MS,
     };
     return (isGated ? gate.push(window, at * WINDOW_MS, agent) : [window]).map((one) => ({ ...one, at }));
@@ -175,26 +170,45 @@ for (const belowDb of [15, 20, 25]) {
 }
 console.table(noisy);
 
+const softer = (clip, db) => clip.map((x) => x * 10 ** (-db / 20));
+/** A caller alone: a first turn, then later ones that are each `gapMs` after the last. */
+const ALONE = {
+  'after her reply': ([first, ...later]) => ({ first, later, gapMs: 5000 }),
+  'over her reply': ([first, ...later]) => ({ first, later, gapMs: 2000 }),
+  'one word, over her reply': ([first]) => ({ first, later: [NO, NO], gapMs: 2000 }),
+  'five times, 1.2 s apart': ([first, a, b]) => ({ first, later: [a, b, a, b, a], gapMs: 1200, replies: 0 }),
+  'after a turn that fell by 10 dB': ([first, a, b]) => ({
+    first: joinSamples([first, silence(windowsIn(150)), softer(a, 10)]),
+    later: [b],
+    gapMs: 1200,
+    replies: 0,
+  }),
+};
+const [NO] = (await speaker([`${PROMPTS}/vm-no.g722`])).clips;
+
 const quietRoom = {};
-for (const softerDb of [0, 6, 10, 20]) {
-  const row = (quietRoom[`later turns ${softerDb} dB softer`] = {
-    turns: 0,
-    changed: 0,
-    'ends found later': 0,
-  });
-  for (const caller of speakers) {
-    const call = record(caller, { softerDb });
-    // Ava does not reply to a turn that she has not heard.
-    const [plain, gated] = [await hear(call, false), await hear(call, true, softerDb < 20 ? TURNS : 1)];
-    for (const turn of call.turns) {
-      const after = lastVoice(plain, turn) + 1;
-      row.turns++;
-      row.changed += gated
-        .slice(turn.from, turn.to)
-        .some(({ speechProbability }, at) => speechProbability !== plain[turn.from + at].speechProbability);
-      row['ends found later'] += gated[after].at > after;
+for (const [when, script] of Object.entries(ALONE))
+  for (const softerDb of [0, 14, 20]) {
+    const row = (quietRoom[`${softerDb} dB softer, ${when}`] = {
+      turns: 0,
+      lost: 0,
+      cut: 0,
+      'ends found later': 0,
+    });
+    for (const { first, later, gapMs, replies } of speakers.map(({ clips }) => script(clips))) {
+      const clips = [first, ...later.map((clip) => softer(clip, softerDb))];
+      const call = record({ clips }, { gap: windowsIn(gapMs) });
+      const [plain, gated] = [await hear(call, false), await hear(call, true, replies)];
+      for (const turn of call.turns.slice(1)) {
+        const [said, heard] = [plain, gated].map(
+          (all) => all.slice(turn.from, turn.to).filter(isVoice).length,
+        );
+        const after = lastVoice(plain, turn) + 1;
+        row.turns++;
+        if (heard < said) row[heard < said / 2 ? 'lost' : 'cut']++;
+        row['ends found later'] += gated[after].at > after;
+      }
     }
   }
-}
 console.table(quietRoom);
 await models.close();

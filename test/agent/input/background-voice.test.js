@@ -37,7 +37,7 @@ function call() {
     sound: (ms, ...window) => play(ms, () => windowAt(...window)),
     quiet: (ms) => play(ms, () => windowAt(-70, 0.02)),
     avaSpeaks(ms) {
-      agent = { startedAt: now(), endsAt: now() };
+      agent = { endsAt: now() };
       agentUntil = now() + ms;
     },
     heldMs: () => (given.length - received.length) * WINDOW_MS,
@@ -81,13 +81,33 @@ describe('without a background voice', () => {
     expect(made.isUnchanged()).toBe(true);
   });
 
-  test('a caller who drops by 20 dB for good is heard when they repeat themselves', () => {
-    const { speech, quiet } = afterOneTurn();
-    const first = speech(1920, CALLER - 20);
-    quiet(1600);
-    const again = speech(1920, CALLER - 20);
+  describe.for([12, 15, 20, 30])('a caller who becomes %i dB softer', (softerDb) => {
+    test.for([
+      ['in their next turn', 1920, ({ quiet }) => quiet(800)],
+      ['to answer in one word', 384, ({ avaSpeaks, quiet }) => [avaSpeaks(1000), quiet(1600)]],
+      ['over her speech', 1920, ({ avaSpeaks, quiet }) => [quiet(300), avaSpeaks(9000), quiet(200)]],
+      ['for one word over her speech', 384, ({ avaSpeaks, quiet }) => [avaSpeaks(9000), quiet(1500)]],
+      ['after a turn whose level fell', 1920, ({ speech, quiet }) => [speech(1920, CALLER - 10), quiet(800)]],
+    ])('%s is heard at once, each time', ([, ms, between]) => {
+      const made = call();
+      made.speech(1920, CALLER);
+      between(made);
+      for (let time = 0; time < 5; time++) {
+        made.speech(ms, CALLER - softerDb);
+        expect(made.heldMs()).toBe(0);
+        made.quiet(1200);
+      }
+      expect(made.isUnchanged()).toBe(true);
+    });
+  });
+
+  test('a shouted word does not mute the sentence that follows it', () => {
+    const { speech, quiet, isUnchanged } = call();
+    speech(384, CALLER + 18);
+    quiet(200);
+    speech(1920, CALLER);
     quiet(32);
-    expect([first.passedMs(), again.passedMs()]).toEqual([0, 1920]);
+    expect(isUnchanged()).toBe(true);
   });
 
   test("a loud echo is not learned as the caller's level", () => {
@@ -101,14 +121,21 @@ describe('without a background voice', () => {
   });
 
   test("a faint echo of a reply's first word does not come late, as if the caller had said it", () => {
-    const { speech, quiet, avaSpeaks } = afterOneTurn();
+    const { speech, quiet, avaSpeaks, heldMs } = afterOneTurn();
     avaSpeaks(3000);
     quiet(200);
-    const echo = speech(400, BACKGROUND);
-    quiet(500);
-    expect(echo.passedMs()).toBe(0);
+    speech(400, BACKGROUND);
+    expect(heldMs()).toBe(0);
   });
 });
+
+/** A call in which a background voice has run on from the caller's turn. */
+function withBackground(db = BACKGROUND) {
+  const made = call();
+  made.speech(1920, CALLER);
+  made.speech(960, db);
+  return made;
+}
 
 describe('with a voice 20 dB below the caller', () => {
   test.for([
@@ -131,7 +158,7 @@ describe('with a voice 20 dB below the caller', () => {
   });
 
   test('none of it passes during her reply, and a soft "no" does', () => {
-    const { speech, avaSpeaks } = afterOneTurn();
+    const { speech, avaSpeaks } = withBackground();
     avaSpeaks(60_000);
     const background = speech(40_000, BACKGROUND);
     const no = speech(384, CALLER - 10);
@@ -140,20 +167,50 @@ describe('with a voice 20 dB below the caller', () => {
     expect(no.passedMs()).toBe(384);
   });
 
-  test('its pauses do not make it the caller once the two have alternated, but a long silence of the caller does', () => {
-    const { speech, quiet } = afterOneTurn();
-    speech(2000, BACKGROUND);
-    speech(2000, CALLER);
-    quiet(1000);
-    const sentences = [1, 2, 3, 4].map(() => [speech(1920, BACKGROUND), quiet(2000)][0]);
-    expect(sentences.map((sentence) => sentence.passedMs())).toEqual([0, 0, 0, 1920]);
+  test('one that was going on before the caller is known by the end of their turn', () => {
+    const { speech, heldMs } = call();
+    speech(1920, BACKGROUND);
+    speech(960, CALLER);
+    expect([speech(224, BACKGROUND).passedMs(), heldMs()]).toEqual([96, 0]);
   });
 
-  test('a soft voice that never stops is heard after half a minute', () => {
+  test('one that starts by itself is heard until the caller next speaks', () => {
     const { speech } = afterOneTurn();
-    const [early, , late] = [25_000, 5000, 1920].map((ms) => speech(ms, BACKGROUND));
+    const before = speech(1920, BACKGROUND);
+    speech(960, CALLER);
+    expect([before.passedMs(), speech(1920, BACKGROUND).passedMs()]).toEqual([1920, 96]);
+  });
+
+  test('its pauses between sentences do not let it interrupt her', () => {
+    const { speech, quiet, avaSpeaks } = withBackground();
+    avaSpeaks(20_000);
+    const sentences = [1, 2, 3, 4].map(() => [quiet(1500), speech(1920, BACKGROUND)][1]);
+    expect(sentences.map((sentence) => sentence.passedMs())).toEqual([0, 0, 0, 0]);
+  });
+
+  test('a caller at its level is heard 2 s after it stops', () => {
+    const { speech, quiet, avaSpeaks } = withBackground();
+    avaSpeaks(20_000);
+    quiet(2100);
+    expect(speech(1920, BACKGROUND).passedMs()).toBe(1920);
+  });
+
+  test('a caller who drops to its level and keeps repeating themselves loses one sentence', () => {
+    const { speech, quiet } = withBackground();
+    const sentences = [1, 2, 3].map(() => [quiet(1200), speech(1920, BACKGROUND)][1]);
+    expect(sentences.map((sentence) => sentence.passedMs())).toEqual([0, 1920, 1920]);
+  });
+
+  test('a soft voice that never stops is heard after 10 s on its own', () => {
+    const { speech } = withBackground();
+    const [early, , late] = [8000, 1500, 1920].map((ms) => speech(ms, BACKGROUND));
     expect([early.passedMs(), late.passedMs()]).toEqual([0, 1920]);
   });
+});
+
+test('a caller 20 dB softer is heard above a background voice that is softer still', () => {
+  const { speech } = withBackground(CALLER - 32);
+  expect(speech(1920, CALLER - 20).passedMs()).toBeGreaterThan(1800);
 });
 
 test('every window comes out, and none is held for long', () => {
