@@ -1,7 +1,7 @@
 import { durationMs, joinSamples, LISTENING_RATE } from '../../common/pcm.js';
 import { languageTag } from '../../protocol/persona.js';
 import { asksForDetection, readTag } from '../providers/stt/language-tag.js';
-import { loggable, ProviderError, SttHang, type SpeechToText } from '../providers/types.js';
+import { loggable, ONSET_MS, ProviderError, SttHang, type SpeechToText } from '../providers/types.js';
 import type { AudioInputOptions, ParticipantInput } from './audio-input.js';
 import type { PendingUtterance } from './pending-utterance.js';
 
@@ -110,12 +110,15 @@ export class Transcriber {
 
   #hedgeIfLate(): void {
     const { utterance } = this.input.turns;
-    const { hearsWithinMs } = this.#provider;
+    const { hearsWithinMs, reportsSeldom } = this.#provider;
     const next = this.#nextProvider;
     if (!hearsWithinMs || !utterance || !this.#connection) return;
     if (next === this.#provider || utterance === this.#hedged || this.#unusedHedges >= MAX_UNUSED_HEDGES)
       return;
-    const isHeard = (this.#connection.heardAt ?? -Infinity) >= utterance.startedAt;
+    const { heardAt } = this.#connection;
+    // The provider's VAD may have noticed the speech before this one did.
+    const isHeard =
+      heardAt !== undefined && (reportsSeldom === true || heardAt >= utterance.startedAt - ONSET_MS);
     const isLate =
       performance.now() - Math.max(utterance.startedAt, this.#connection.readyAt) > hearsWithinMs;
     if (isHeard || !isLate || utterance.untranscribedMs < MIN_HEDGED_MS) return;

@@ -114,6 +114,8 @@ export interface SpeechToText {
   readonly finalizesAfterMs?: number;
   /** For a provider that reports while the caller speaks: how soon after an utterance starts it has done so. A later one is hedged. */
   readonly hearsWithinMs?: number;
+  /** It may report only when its own VAD starts, which noise can keep on. It is hedged only until its first report. */
+  readonly reportsSeldom?: boolean;
   listen(request: ListenRequest, signal: AbortSignal): SttStream;
 }
 

@@ -166,6 +166,7 @@ function sarvamStt(context: FactoryContext<Settings>): SpeechToText {
     mergeMs: MERGE_MS,
     finalizesAfterMs: PHRASE_PAUSE_MS,
     hearsWithinMs: HEARS_WITHIN_MS,
+    reportsSeldom: true,
     listen: (request, signal) =>
       engine === legacy ? connect(endpoint, legacy, request, signal) : connectWithFallback(request, signal),
   };

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
+import { ONSET_MS } from '../../../agent/providers/types.js';
 import { startDeepgram } from '../../fakes/deepgram.js';
 import { startSarvam } from '../../fakes/sarvam.js';
 import { silence, sound, worker } from '../providers/rig.js';
 import { openInput } from './rig.js';
 
-async function call(hedging = 'true') {
+async function call(settings) {
   const [deepgram, sarvam] = await Promise.all([startDeepgram(), startSarvam()]);
   deepgram.transcript = 'From the first.';
   sarvam.transcript = 'From the second.';
@@ -15,7 +16,8 @@ async function call(hedging = 'true') {
     DEEPGRAM_API_KEY: deepgram.key,
     SARVAM_BASE_URL: sarvam.url,
     SARVAM_API_KEY: sarvam.key,
-    AVA_HEDGING: hedging,
+    AVA_HEDGING: 'true',
+    ...settings,
   });
   const opened = openInput(newCall().stt, 'en-IN');
   const { input, turns } = opened;
@@ -55,6 +57,7 @@ test('one whose connection goes silent in mid-call loses one utterance to the ne
   const { say, deepgram, sarvam, turns, newCall } = await call();
   await say();
   deepgram.failNext('mute');
+  await sleep(ONSET_MS + 100);
   await say();
   await say();
   expect(turns).toEqual(['From the first.', 'From the second.', 'From the first.']);
@@ -62,8 +65,18 @@ test('one whose connection goes silent in mid-call loses one utterance to the ne
   expect(newCall().stt[0].name).toBe('deepgram');
 });
 
+test('one that says nothing until the speech ends is not hedged once it has worked', async () => {
+  const { say, deepgram, sarvam } = await call({ DEFAULT_STT_PROVIDER: 'sarvam' });
+  await say();
+  await sleep(ONSET_MS + 100);
+  const slowly = sleep(2000);
+  sarvam.beforeSending = () => slowly;
+  expect(await say()).toBe('From the second.');
+  expect(deepgram.handshakes).toBe(0);
+});
+
 test('with hedging off, the audio is replayed to a new connection of the same provider', async () => {
-  const { say, deepgram, sarvam } = await call('false');
+  const { say, deepgram, sarvam } = await call({ AVA_HEDGING: 'false' });
   deepgram.failNext('mute');
   expect(await say()).toBe('From the first.');
   expect(sarvam.handshakes).toBe(0);

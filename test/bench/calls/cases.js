@@ -70,7 +70,8 @@ export const CASES = {
     ),
 
   sixteen(rig, { turns = 3 }) {
-    const utterances = take(rig.speech.whole, turns);
+    // The first long sentence ends in a spelling, whose wait would hide what load adds to the p95.
+    const utterances = take(rig.speech.whole.filter(isShort), turns);
     const options = {
       one: { calls: 1, utterances },
       many: { calls: 16, utterances: take(utterances, 16 * turns) },
