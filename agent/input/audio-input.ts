@@ -256,7 +256,7 @@ export class ParticipantInput {
   }
 
   #apply(effect: TurnEffect): void {
-    const { options, config } = this.owner;
+    const { options } = this.owner;
     const speaker = this.person;
     switch (effect.kind) {
       case 'voice':

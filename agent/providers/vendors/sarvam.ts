@@ -150,7 +150,10 @@ function sarvamStt(context: FactoryContext<Settings>): SpeechToText {
     };
     const realtime = connect(endpoint, engine, listener, signal);
     const write = (samples: Int16Array) => {
-      if (fallback) return fallback.write(samples);
+      if (fallback) {
+        fallback.write(samples);
+        return;
+      }
       written += samples.length;
       kept.push({ samples: samples.slice(), end: written });
       replayFrom = Math.max(replayFrom, written - MAX_REPLAY_SAMPLES);
