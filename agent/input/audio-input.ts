@@ -45,6 +45,8 @@ export interface AudioInputOptions {
   ownVoice(): OwnVoice | undefined;
   /** What the agent said last, as far as it reached the caller. */
   lastReply: () => string;
+  /** How long a reply now usually takes to make. */
+  replyMs?: () => number;
   /** The name for one of STT's speaker labels. */
   nameOf(label: number): string | undefined;
   onSpeechStart(): void;
@@ -164,7 +166,7 @@ export class ParticipantInput {
     const { options, config } = owner;
     this.cleanup = options.audioModels.createCleanup({ ...config, now: () => performance.now() });
     this.#detector = options.audioModels.createDetector();
-    this.turns = new TurnTaking(options.stt[0], config, options.lastReply);
+    this.turns = new TurnTaking(options.stt[0], config, options.lastReply, options.replyMs);
     this.transcriber = new Transcriber(options, this, config.language);
     this.#readWindows().catch((error: unknown) => options.onCrash(error));
   }

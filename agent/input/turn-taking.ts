@@ -33,7 +33,7 @@ const HOLD = { shortMs: 900, longMs: 2500, longAboveMs: 500 };
 const REPLAY_ABOVE_MS = [300, 1000];
 /** How long a transcript is assumed to lag the speech, when the VAD gives no time. */
 const TRANSCRIPT_LAG_MS = 250;
-/** A reply takes about this long to make, so a preemptive one starts this long before the turn is due to end. */
+/** A preemptive reply starts at least this long before the turn is due to end, and sooner if replies take longer. */
 const PREEMPT_LEAD_MS = 700;
 /** An interim transcript is used ahead only after this much quiet, in which a quick provider gives its final one. */
 const INTERIM_QUIET_MS = 128;
@@ -115,6 +115,8 @@ export class TurnTaking {
     private readonly config: { vad: VadTuning; language?: string },
     /** What the agent said last. */
     private readonly lastReply = () => '',
+    /** How long a reply now usually takes. */
+    private readonly replyMs = () => 0,
   ) {
     this.voice = new VoiceActivity(config.vad.threshold);
   }
@@ -301,7 +303,7 @@ export class TurnTaking {
       const delayMs = endpointingDelayMs(this.#readText(text), utterance, utterance.endsTurn);
       const remainingMs = Math.max(this.sttTiming.mergeMs ?? 0, delayMs) - waitedMs;
       if (isComplete && remainingMs <= 0 && !utterance.isPredicting) return this.#end(utterance, now);
-      if (remainingMs <= PREEMPT_LEAD_MS && text !== utterance.reportedLikelyEnd) {
+      if (text !== utterance.reportedLikelyEnd && remainingMs <= Math.max(PREEMPT_LEAD_MS, this.replyMs())) {
         utterance.reportedLikelyEnd = text;
         this.#effects.push({ kind: 'likelyEnd', text });
       }

@@ -7,9 +7,9 @@ const SETTLE_MS = 1500;
 const REPLY = 'The flight at nine leaves from the second terminal, so wait by the gate.';
 
 /** Each step returns the effects that it caused, in short, leaving out those that only inform. */
-function caller({ vad, mergeMs, reply = '', likelihood, stt = { finalizesAfterMs: 0 } } = {}) {
+function caller({ vad, mergeMs, reply = '', replyMs, likelihood, stt = { finalizesAfterMs: 0 } } = {}) {
   const timing = { settleMs: SETTLE_MS, mergeMs, ...stt };
-  const turns = new TurnTaking(timing, { vad: { ...DEFAULT_VAD, ...vad } }, () => reply);
+  const turns = new TurnTaking(timing, { vad: { ...DEFAULT_VAD, ...vad } }, () => reply, replyMs);
   let now = 0;
   let ava;
   const [likelyEnds, predictions] = [[], []];
@@ -130,6 +130,20 @@ describe('while Ava is silent', () => {
     quiet(32);
     expect(final('And one for Friday.')).toEqual([]);
     expect(likelyEnds.at(-1)).toBe('And one for Friday.');
+  });
+
+  test.for([
+    [0, 700],
+    [1500, 1500],
+  ])('when a reply takes %i ms, it is started %i ms before the turn is due to end', ([replyMs, leadMs]) => {
+    const { voice, quiet, final, likelyEnds } = caller({ replyMs: () => replyMs });
+    voice(1000);
+    quiet(96);
+    final('I want to go to');
+    quiet(2000 - leadMs - 96 - 64);
+    expect(likelyEnds).toEqual([]);
+    quiet(64);
+    expect(likelyEnds).toEqual(['I want to go to']);
   });
 
   test.for([
