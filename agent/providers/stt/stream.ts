@@ -109,6 +109,7 @@ export interface AudioSink {
 export class AudioFeed {
   readonly #handshake?: NodeJS.Timeout;
   #ticks?: NodeJS.Timeout;
+  #sentMs = 0;
   #sink?: AudioSink;
   #early: Int16Array[] = [];
   #writtenMs = 0;
@@ -134,12 +135,17 @@ export class AudioFeed {
     return this.#sink !== undefined;
   }
 
+  /** Where the audio stands on the provider's clock, which includes inserted silence. */
+  get sentMs(): number {
+    return this.#sentMs;
+  }
+
   open(sink: AudioSink): void {
     if (this.lifecycle.ended.aborted || this.#sink) return;
     clearTimeout(this.#handshake);
     this.#sink = sink;
     this.#ticks = setInterval(() => this.#tick(sink), TICK_MS);
-    for (const samples of this.#early.splice(0)) sink.send(samples);
+    for (const samples of this.#early.splice(0)) this.#send(sink, samples);
     this.lifecycle.opened();
   }
 
@@ -148,7 +154,7 @@ export class AudioFeed {
     if (this.lifecycle.ended.aborted || samples.length === 0) return;
     this.#writtenMs += durationMs(samples, LISTENING_RATE);
     this.#idleMs = 0;
-    if (this.#sink) this.#sink.send(samples.slice());
+    if (this.#sink) this.#send(this.#sink, samples.slice());
     else this.#early.push(samples.slice());
     if ((this.#sink?.unsentMs() ?? this.#writtenMs) > MAX_BACKLOG_MS) this.#fail('is not taking audio');
   }
@@ -173,8 +179,13 @@ export class AudioFeed {
       if (isDue) sink.keepAlive();
     } else if (isDue || mayEndWords) {
       this.#fills.set(this.#writtenMs, (this.#fills.get(this.#writtenMs) ?? 0) + TICK_MS);
-      sink.send(new Int16Array((TICK_MS * LISTENING_RATE) / 1000));
+      this.#send(sink, new Int16Array((TICK_MS * LISTENING_RATE) / 1000));
     }
+  }
+
+  #send(sink: AudioSink, samples: Int16Array): void {
+    this.#sentMs += durationMs(samples, LISTENING_RATE);
+    sink.send(samples);
   }
 
   #fail(what: string): void {

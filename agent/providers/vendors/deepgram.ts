@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { durationMs, LISTENING_RATE, toBytes } from '../../../common/pcm.js';
+import { LISTENING_RATE, toBytes } from '../../../common/pcm.js';
 import {
   apiKey,
   modelsIn,
@@ -112,7 +112,7 @@ function connect(endpoint: Endpoint, api: Api, request: ListenRequest, signal: A
     variant: variantOf(api.query),
   } as const;
   let interim = '';
-  let [sentMs, finalizedMs] = [0, -Infinity];
+  let finalizedMs = -Infinity;
 
   const socket = sttSocket(endpoint, life, {
     path: api.path,
@@ -124,7 +124,6 @@ function connect(endpoint: Endpoint, api: Api, request: ListenRequest, signal: A
   socket.on('open', () =>
     feed.open({
       send(samples) {
-        sentMs += durationMs(samples, LISTENING_RATE);
         if (socket.send(toBytes(samples)))
           request.onUsage?.({ ...usage, quantity: samples.length / LISTENING_RATE });
       },
@@ -145,7 +144,7 @@ function connect(endpoint: Endpoint, api: Api, request: ListenRequest, signal: A
     write: (samples) => feed.write(samples),
     voiceStarted: feed.voiceStarted,
     voiceStopped() {
-      if (api.takesControls && socket.send({ type: 'Finalize' })) finalizedMs = sentMs;
+      if (api.takesControls && socket.send({ type: 'Finalize' })) finalizedMs = feed.sentMs;
     },
   };
 }

@@ -212,7 +212,6 @@ function connect(endpoint: Endpoint, engine: Engine, request: ListenRequest, sig
   let lastFinalId = -1;
   let fault: FailureReport | undefined;
   let overdue: NodeJS.Timeout | undefined;
-  let sentMs = 0;
   life.ended.addEventListener('abort', () => clearTimeout(overdue));
 
   const socket = sttSocket(endpoint, life, {
@@ -255,7 +254,6 @@ function connect(endpoint: Endpoint, engine: Engine, request: ListenRequest, sig
       const frame = samples.subarray(start, start + FRAME_SAMPLES);
       if (!socket.send(engine.audio(toBytes(frame).toString('base64')))) return;
       const quantity = frame.length / LISTENING_RATE;
-      sentMs += quantity * 1000;
       request.onUsage?.({ kind: 'stt_seconds', provider: name, model: engine.model, quantity });
     }
   }
@@ -286,7 +284,7 @@ function connect(endpoint: Endpoint, engine: Engine, request: ListenRequest, sig
   function voiceStopped(): void {
     if (!engine.flush || !feed.isOpen || !socket.send(engine.flush)) return;
     const open = segments.find(({ state }) => state === 'spoken');
-    if (open) open.throughMs ??= sentMs;
+    if (open) open.throughMs ??= feed.sentMs;
   }
 
   return { write: (samples) => feed.write(samples), voiceStarted: feed.voiceStarted, voiceStopped };
