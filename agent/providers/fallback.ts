@@ -169,6 +169,7 @@ export function chatWithFallback(
   return {
     ...models[0],
     warm: () => closedFirst(models)[0]?.warm?.(),
+    usualMs: () => models[0].latency.usualMs,
     async *stream(request, signal) {
       const queue = closedFirst(models);
       const { provider, outputs } = await race(queue, signal, {

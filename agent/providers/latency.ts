@@ -13,6 +13,8 @@ const PRIOR: Sample[] = [250, 400, 550, 700, 1100, 1800].map((ms) => ({ ms }));
 /** A request is late once this share of requests would have answered. */
 const LATE_QUANTILE = 0.64;
 
+const USUAL_QUANTILE = 0.75;
+
 /** A shorter wait is no dead air, so a hedge would buy nothing that a caller hears. */
 const MIN_HEDGE_MS = 400;
 
@@ -50,6 +52,11 @@ export class LatencyTracker {
     if (known.length < 2) return least;
     const quantile = quantiles(known);
     return Math.min(most, Math.max(least, Math.min(quantile(0.9), longTail), 2 * quantile(0.33)));
+  }
+
+  /** The time within which most requests have answered, or zero before the first. */
+  get usualMs(): number {
+    return quantiles(this.#samples)(USUAL_QUANTILE);
   }
 
   /** Spends one hedge of the budget, if there is one. */

@@ -223,6 +223,8 @@ export interface ChatModel {
   readonly hasVoice?: boolean;
   /** A request is likely soon, so a connection may be opened. It bills nothing and never throws. */
   warm?(): void;
+  /** How long its first output has lately taken. */
+  usualMs?(): number;
   /** Ends with exactly one `finish`, or throws: `ProviderError`, or the signal's reason once it aborts. */
   stream(request: ChatRequest, signal: AbortSignal): AsyncIterable<ChatEvent>;
 }

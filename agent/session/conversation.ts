@@ -21,6 +21,8 @@ import type { VoiceSession } from './voice-session.js';
 export const MAX_WAITING_TURNS = 32;
 /** Ava's opening words wait this long for the caller's audio to connect, or nobody would hear them. */
 const OUTPUT_CONNECT_MS = 3000;
+/** About how long after the model's first token the voice has audio. */
+const FIRST_AUDIO_MS = 300;
 
 interface QueuedTurn {
   /** Absent from a task that is queued only to run in order with the turns. */
@@ -77,6 +79,7 @@ export class Conversation {
       speechOutput: this.speechOutput,
       ownVoice: () => this.speechOutput.ownVoice(this.#turns[0]?.response?.isAudible ?? false),
       lastReply: () => this.#lastReply,
+      replyMs: () => (providers.chat.usualMs?.() ?? 0) + FIRST_AUDIO_MS,
       nameOf: (label) => this.meeting?.nameOf(label),
       onInterrupted: () => this.#turns[0]?.response?.cancel(),
       onSpeechStart: () => providers.chat.warm?.(),

@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { COOLDOWN_MS, PROBE_EVERY_MS } from '../../../agent/providers/fallback.js';
+import { LatencyTracker } from '../../../agent/providers/latency.js';
 import { ProviderRegistry } from '../../../agent/providers/registry.js';
 import { ProviderError } from '../../../agent/providers/types.js';
 import { abortable } from '../../../common/abort.js';
@@ -272,6 +273,13 @@ test.each([
   const call = newCall();
   await series(300, () => call.llm());
   expect(sent.length / 300 - 1).toBeLessThan(share);
+});
+
+test("a model's usual time is unknown at first, and then covers three in four of its requests", () => {
+  const latency = new LatencyTracker();
+  expect(latency.usualMs).toBe(0);
+  for (const ms of [900, 300, 5000, 600]) latency.record({ ms });
+  expect(latency.usualMs).toBe(900);
 });
 
 test('a provider that turns slow for everyone gets a bounded share of hedges', async () => {
