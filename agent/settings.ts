@@ -96,7 +96,7 @@ export const workerSettings = liveKitSettings.extend({
   AVA_MAX_CALLS_PER_WORKER: wholeNumber(1, 10_000)
     .optional()
     .describe(
-      'The most calls in one process, or in one isolated worker. Unset: 128, or if isolated six a core and one for each 400 MB of memory',
+      'The most calls in one process, or in one isolated worker. Unset: 128 for each of its cores and at most 256, or if isolated six a core and one for each 400 MB of memory',
     ),
   AVA_WORKER_MODE: z
     .enum(['shared', 'isolated'], { error: 'must be shared or isolated' })
@@ -108,7 +108,7 @@ export const workerSettings = liveKitSettings.extend({
     .describe('LiveKit Cloud sets this for the agents that it hosts'),
   AVA_WORKER_PROCESSES: wholeNumber(1, 256)
     .optional()
-    .describe('How many processes share the calls. Isolated mode ignores it. Unset: one for each core'),
+    .describe('How many processes share the calls. Isolated mode ignores it. Unset: one for every two cores'),
   AVA_HEALTH_FILE: z
     .string()
     .optional()

@@ -31,7 +31,7 @@ program
 
 program
   .command('agent')
-  .description('run a worker process for each core, with the local models if they need them')
+  .description('run a worker process for every two cores, with the local models if they need them')
   .action(() => serve('agent', async (run) => (await import('./commands/agent.js')).agent(run)));
 
 program

@@ -59,6 +59,8 @@ export function createCpuSampler() {
   };
 }
 
+/** Under a third of a call's CPU time is on the event loop, so one loop keeps this many cores busy with room to spare. */
+const CORES_PER_PROCESS = 2;
 /** A process may grow to half of this before it is recycled, which leaves the rest to calls and other programs. */
 const BYTES_PER_PROCESS = 2 * 2 ** 30;
 const BYTES_PER_ISOLATED_CALL = 400 * 2 ** 20;
@@ -93,7 +95,7 @@ export function memoryMb(): number {
 }
 
 export function processesFor({ cores, bytes }: Machine): number {
-  return Math.max(1, Math.round(Math.min(cores, bytes / BYTES_PER_PROCESS)));
+  return Math.max(1, Math.round(Math.min(cores / CORES_PER_PROCESS, bytes / BYTES_PER_PROCESS)));
 }
 
 export function isolatedCallsFor({ cores, bytes }: Machine): number {

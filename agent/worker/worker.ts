@@ -16,7 +16,7 @@ import { createCpuSampler, Load, thisMachine } from './load.js';
 import { register, type Message } from './registration.js';
 
 /** Text sessions cost little. Voice calls run out of processor long before this. */
-const MAX_CALLS = 128;
+const MAX_CALLS = { perCore: 128, perProcess: 256 };
 const MEASURE_MS = 1000;
 const RECONNECT_MS = 1000;
 /** LiveKit assigns an accepted job at once, or never. */
@@ -40,7 +40,8 @@ export async function startWorker({ env, log, slot, retire, turnEnd }: WorkerOpt
   const runner = await createCallRunner(env, log, id, turnEnd);
   await compactHeap();
   const ownCores = Math.max(1, thisMachine().cores / (settings.AVA_WORKER_PROCESSES ?? 1));
-  const load = new Load(settings.AVA_MAX_CALLS_PER_WORKER ?? MAX_CALLS, ownCores);
+  const maxCalls = Math.min(MAX_CALLS.perProcess, Math.floor(MAX_CALLS.perCore * ownCores));
+  const load = new Load(settings.AVA_MAX_CALLS_PER_WORKER ?? maxCalls, ownCores);
   const stopping = new AbortController();
   const accepted = new Map<string, AnyJob>();
   const running = new Map<string, AbortController>();

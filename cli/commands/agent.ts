@@ -10,8 +10,6 @@ import { TurnModelRelay } from '../turn-model-ipc.js';
 const WORKER_GRACE_MS = 12_000;
 /** The models stop after the workers, so only abandoned inferences are still running. */
 const MODELS_GRACE_MS = 3000;
-/** One prediction may run at a time for this many worker processes. Each prediction spreads over several cores. */
-const PROCESSES_PER_PREDICTION = 2;
 /** glibc's own threshold, which it would raise as it goes. Large blocks that are freed then return to the system. */
 const MALLOC_SETTINGS = { MALLOC_MMAP_THRESHOLD_: String(128 * 1024) };
 /**
@@ -45,7 +43,8 @@ export async function agent(run: Run): Promise<Ready> {
   const turnModel = {
     name: 'The end-of-turn model process',
     args: ['turn-model'],
-    env: { ...env, UV_THREADPOOL_SIZE: String(Math.ceil(processes / PROCESSES_PER_PREDICTION)) },
+    // One prediction runs at a time for each worker process, and spreads over several cores.
+    env: { ...env, UV_THREADPOOL_SIZE: String(processes) },
     stopGraceMs: MODELS_GRACE_MS,
     onReady: relay.setModel,
   };

@@ -1,4 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { thisMachine } from '../../agent/worker/load.js';
 import { workerPids } from '../bench/soak/gauges.js';
 import { byAttempt } from '../fakes/script.js';
 import { joinOwnRoom } from '../support/own-room.js';
@@ -57,7 +58,7 @@ test('an operator sees, limits, ends and drains across bridges, and the logs giv
   expect(worker).toMatchObject({
     pid: workerPids(agent)[0],
     mode: 'shared',
-    max_calls: 128,
+    max_calls: Math.min(256, Math.floor(128 * Math.max(1, thisMachine().cores))),
     draining: false,
   });
   await expect.poll(sessions).toMatchObject([

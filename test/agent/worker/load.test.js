@@ -43,7 +43,8 @@ test.each([
 });
 
 test.each([
-  [2, 3.8, 2],
+  [2, 3.8, 1],
+  [6, 32, 3],
   [16, 8, 4],
   [0.25, 0.5, 1],
 ])('%d cores and %d GB get %d processes', (cores, gb, processes) => {
