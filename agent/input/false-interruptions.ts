@@ -63,6 +63,11 @@ function resemblesOpening(heard: string[], said: string[]): boolean {
   return found.length > letters.length / 2;
 }
 
+/** One word out of a longer reply does not prove an echo, since a caller may begin with the same word by chance. */
+export function isWeakEcho(text: string, said: string[]): boolean {
+  return wordsOf(text).length === 1 && wordsOf(said.at(-1) ?? '').length > 1;
+}
+
 /** Removes the echo of the agent's latest replies, oldest first. Returns the whole text, its end, or an empty string. */
 export function withoutEcho(text: string, said: string[], echo: Echo, final: boolean): string {
   const words = wordsOf(text);

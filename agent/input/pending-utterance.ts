@@ -62,6 +62,8 @@ export class PendingUtterance {
   #latestDb = 0;
   readonly #passages: TimedWord[][] = [];
   #final = '';
+  /** A first word that may be an echo. It is left out until an interruption's words follow it. */
+  #withheld: TimedWord[] = [];
 
   constructor(
     /** Where its audio may begin. */
@@ -73,7 +75,16 @@ export class PendingUtterance {
   }
 
   get text(): string {
-    return `${this.#final} ${this.interim ?? ''}`.trim();
+    return [...this.#restored.map(({ text }) => text), this.#final, this.interim].filter(Boolean).join(' ');
+  }
+
+  /** Whether it has a withheld word, and no other words have shown yet whose that is. */
+  get isInDoubt(): boolean {
+    return this.#withheld.length > 0 && this.#restored.length === 0;
+  }
+
+  get #restored(): TimedWord[] {
+    return !this.mayBeBackchannel && (this.#final || this.interim) ? this.#withheld : [];
   }
 
   /** How far the last syllable was below the utterance's level. */
@@ -84,6 +95,10 @@ export class PendingUtterance {
   /** How far the latest window is below the utterance's level. */
   get dropDb(): number {
     return this.#below(this.#latestDb);
+  }
+
+  get hasFinalWords(): boolean {
+    return this.#final !== '';
   }
 
   get isTurn(): boolean {
@@ -114,7 +129,7 @@ export class PendingUtterance {
   /** Its words, in the stretches that STT finalised. */
   get passages(): TimedWord[][] {
     const interim = this.#timed([{ text: this.interim ?? '' }], Infinity);
-    return [...this.#passages, interim].filter(({ length }) => length > 0);
+    return [this.#restored, ...this.#passages, interim].filter(({ length }) => length > 0);
   }
 
   addWindow(levelDb: number, isVoiced: boolean): void {
@@ -127,6 +142,18 @@ export class PendingUtterance {
     this.#final = `${this.#final} ${words}`.trim();
     this.throughMs = throughMs;
     this.interim = undefined;
+  }
+
+  /** Takes a final transcript of one word, which may be either the caller's or an echo. */
+  withhold(word: string, throughMs: number): void {
+    this.#withheld = this.#timed([{ text: word }], throughMs);
+    this.addFinal('', throughMs);
+  }
+
+  /** Echoed words were removed from a final transcript, so a word that is still in doubt was an echo too. */
+  noteEcho(): void {
+    this.hadEcho = true;
+    if (this.isInDoubt) this.#withheld = [];
   }
 
   #below(levelDb: number): number {

@@ -2,7 +2,7 @@ import { plainAnswer } from '../../common/language/keywords.js';
 import { wordsOf } from '../../common/words.js';
 import type { OwnVoice } from '../output/speech-output.js';
 import { ONSET_MS, type SpeechToText, type Transcript } from '../providers/types.js';
-import { isBackchannel, withoutEcho } from './false-interruptions.js';
+import { isBackchannel, isWeakEcho, withoutEcho } from './false-interruptions.js';
 import {
   endpointingDelayMs,
   finalizeDelayMs,
@@ -26,6 +26,8 @@ const SOFT_START_MS = 300;
 const ECHO_FREE_MS = 3000;
 /** How long the agent stays paused for a sound's transcript: briefly for a cough, longer for a possible sentence. */
 const HOLD = { shortMs: 900, longMs: 2500, longAboveMs: 500 };
+/** An utterance with a withheld word stays open until the agent has resumed and an echo of that would have begun. */
+const DOUBT_MS = HOLD.shortMs + ECHO_DELAY_MS + SOFT_START_MS;
 /**
  * Untranscribed voice above the first length is replayed to a new connection. Above the second, it then goes to the
  * next provider.
@@ -200,6 +202,7 @@ export class TurnTaking {
       utterance.spans.push(voice.span);
       utterance.likelihood = utterance.endsTurn = undefined;
       utterance.isPredicting = false;
+      utterance.wasAsked ||= utterance.isInDoubt && agent.awaitsAnswer;
     }
     utterance.addWindow(levelDb, voice.isSounding);
 
@@ -225,16 +228,22 @@ export class TurnTaking {
     const { utterance } = this;
     if (!utterance || (!heard && through < utterance.fromMs)) return;
 
-    const echo = this.#hasEcho ? 'known' : utterance.echoLikelihood;
-    const words = utterance.mayBeEcho && heard ? withoutEcho(heard, agent.said(), echo, final) : heard;
     const before = utterance.text;
-    if (final) utterance.addFinal(words, through, words === text.trim() ? speakers : undefined);
-    else [utterance.interim, utterance.interimThroughMs] = [words, throughMs];
+    const echo = this.#hasEcho || (utterance.isInDoubt && !final) ? 'known' : utterance.echoLikelihood;
+    let words = utterance.mayBeEcho && heard ? withoutEcho(heard, agent.said(), echo, final) : heard;
+    const isUnproven =
+      final && !words && !this.#hasEcho && !utterance.isInDoubt && isWeakEcho(heard, agent.said());
+    if (isUnproven && utterance.hasFinalWords && utterance.isTurn) words = heard;
+    if (!final) [utterance.interim, utterance.interimThroughMs] = [words, throughMs];
+    else if (isUnproven && !words) utterance.withhold(heard, through);
+    else {
+      if (words !== heard) utterance.noteEcho();
+      if (heard && !words && utterance.spans.length > 0) this.#hasEcho = true;
+      utterance.addFinal(words, through, words === text.trim() ? speakers : undefined);
+    }
     if (utterance.text !== before) utterance.textChangedAt = now;
-    if (final && heard && !words && utterance.spans.length > 0) this.#hasEcho = true;
     if (!heard) return;
     if (final) utterance.lastFinalAt = now;
-    utterance.hadEcho ||= words !== heard && final;
     utterance.endsTurn = endsTurn;
     utterance.updatedAt = now;
     // A yes or thanks over the agent's very last words is a reply to them.
@@ -289,9 +298,14 @@ export class TurnTaking {
       return;
     }
     const holdMs = untranscribedMs > HOLD.longAboveMs && !text ? HOLD.longMs : HOLD.shortMs;
-    if (!utterance.isAnnounced && quietMs >= holdMs) this.#hold(utterance, false);
+    if (!utterance.isAnnounced && quietMs >= holdMs) {
+      this.#hold(utterance, false);
+      // The agent resumes, so a later voice may be its echo again.
+      if (utterance.isInDoubt && isComplete) utterance.pausedAtMs = Infinity;
+    }
 
-    if (isComplete && !isTurn && !isOn) return this.#end(utterance, now);
+    const mayGoOn = isOn || (utterance.isInDoubt && quietMs < DOUBT_MS);
+    if (isComplete && !isTurn && !mayGoOn) return this.#end(utterance, now);
 
     const hasWords = isTurn && (isComplete || this.#hasAllWords(utterance, now));
     const isPause =

@@ -349,6 +349,53 @@ describe('while Ava speaks', () => {
     expect(effects.includes(`utteranceEnded ${text}`)).toBe(isTurn);
   });
 
+  describe('one of her words, alone, as she begins', () => {
+    function afterOneWord(ms = 300) {
+      const call = caller();
+      call.avaStarts();
+      const effects = [...call.quiet(200), ...call.voice(ms), ...call.quiet(250), ...call.final('The')];
+      return { ...call, effects };
+    }
+
+    test.for([
+      [300, 50],
+      [300, 500],
+      [300, 1200],
+      [128, 500],
+    ])("is the caller's if other words follow: %i ms long, then %i ms more of pause", ([ms, pauseMs]) => {
+      const { voice, quiet, interim, final, effects, turns } = afterOneWord(ms);
+      effects.push(...quiet(pauseMs), ...voice(600), ...interim('hotel is'));
+      expect(turns.utterance.passages.flat().map(({ text }) => text)).toEqual(['The', 'hotel', 'is']);
+      effects.push(...quiet(250), ...final('hotel is full.'), ...quiet(2000));
+      expect(effects.slice(-2)).toEqual(ended('The hotel is full.'));
+    });
+
+    test.for(['', 'Okay.'])('is no turn with "%s" after it, and a voice still pauses her', (text) => {
+      const { voice, quiet, final, effects } = afterOneWord();
+      if (text) effects.push(...voice(300), ...quiet(250), ...final(text));
+      expect([...effects, ...quiet(2000)]).toEqual([TAKEN, FREED]);
+      expect(voice(300)).toEqual([TAKEN]);
+    });
+
+    test.for(['flight at nine', 'flight'])('is an echo if "%s" comes back when she resumes', (text) => {
+      const { voice, quiet, interim, final, effects } = afterOneWord();
+      effects.push(...quiet(1200), ...voice(128), ...interim('fight'), ...voice(400));
+      effects.push(...quiet(250), ...final(text), ...quiet(200));
+      expect(effects).toEqual([TAKEN, FREED, TAKEN, FREED]);
+      expect(voice(1000)).toEqual([]);
+      expect([...quiet(250), ...final('Which one is that?')]).toContain('utteranceEnded Which one is that?');
+    });
+
+    test('is kept in the middle of a turn', () => {
+      const { voice, quiet, final, avaStarts } = caller();
+      avaStarts();
+      const say = (text) => [...voice(224), ...quiet(96), ...final(text)];
+      expect([...say('Cancel my'), ...say('flight.'), ...quiet(2000)]).toContain(
+        'utteranceEnded Cancel my flight.',
+      );
+    });
+  });
+
   test('a long stretch of her exact words is an echo whenever it starts', () => {
     const { voice, quiet, interim, final } = over();
     const effects = [
