@@ -1,4 +1,4 @@
-// Phone numbers, card numbers and spellings are given in groups, with long pauses and falling intonation between them.
+// Long numbers, spellings and dates of birth are given in groups, with long pauses and falling intonation between them.
 import { isAcknowledgement, plainAnswer } from '../../common/language/keywords.js';
 import { wordsOf } from '../../common/words.js';
 
@@ -15,6 +15,17 @@ const ABOUT_NUMBER = stems(`
 const ABOUT_SPELLING = stems(`
   spell spelt letter.by.letter deletre soletr [eé]p[eè]l buchstabier по.буквам स्पेलिंग वर्तनी スペル 綴り 철자`);
 const ABOUT_EMAIL = stems('(?:your|my|tu|su|votre|ihre).e-?mail e-?mail.?ad+res+ adresse.e-?mail correo ईमेल');
+const ABOUT_ACCOUNT = stems('card account tarjeta cuenta carte compte karte konto कार्ड खात');
+const ABOUT_BIRTH = stems(`
+  date.of.birth birth.?date d\\.?o\\.?b\\b when.(?:were|was).[^.?]*born fecha.de.nacimiento dat[ae].d[ei].na[is]
+  geburtsdatum geboortedatum дат..рождения जन्म.?(?:तिथि|की.तारी) 生年月日 出生日期 생년월일 تاريخ.(?:ال)?ميلاد`);
+/** A thing that is known by a short number, as in "room 214" or "flight number 370". */
+const LABEL = `(?<![\\p{L}\\p{M}])(?:${anyOf(`
+  room suite apartment flat floor table extension ext flight gate terminal seat row platform bus route highway page channel
+  habitaci[oó]n vuelo puerta chambre vol porte zimmer flug gleis quarto voo volo kamer vlucht कमरा रूम फ़?्लाइट गेट सीट`)})(?: (?:number|n[uú]m[eé]ro|nummer|नंबर))?`;
+const LABELS = new RegExp(LABEL, 'gu');
+const ENDS_IN_LABEL = new RegExp(`${LABEL}(?: is)?$`, 'u');
+const LABEL_DIGITS = 4;
 /** A question that is answered with yes or no, such as "Is this the right number?" */
 const YES_OR_NO = /^(?:is|are|was|do|does|did|shall|should)\b[^?]*\?/;
 /** A question whose answer is an amount. */
@@ -63,6 +74,21 @@ const DOMAIN =
 /** Prices, times and dates, none of which goes on after a pause. */
 const QUANTITY = /(?:\p{Sc}\s*\d[\d,.]*|\d[:/]\d+|\d[.,]\d\d?|\d,\d{3}|\d\s*[%\p{Sc}]|\b[ap]\.? ?m)[.?!]?$/u;
 const YEAR = /^(?:19|20)\d\d$/;
+/** The last part of a date: a year in four digits, in two that cannot be a day or that follow a day and month, or in words. */
+const YEAR_LAST = new RegExp(
+  `(?:${anyOf(String.raw`
+    (?:19|20)\d\d(?!\d) \b(?:3[2-9]|[4-9]\d)\b \b\d\d?\D{1,3}\d\d?\D{1,3}(?!19|20)\d\d\b \btwo.thousand
+    \b(?:for|fif|six|seven|eigh|nine)ty\b \b(?:nineteen|twenty).(?:oh.\w|ten|eleven|twelve|\w+teen\b|twenty|thirty)`)})`,
+  'u',
+);
+/** A date that begins with its year, as in East Asia, is whole once it has a month and a day. */
+const YEAR_FIRST = /^\W*(?:19|20)\d\d(?:\D+\d\d?\D+\d|\W+\p{L}+\W+(?:the )?\d|\d{4})/u;
+const DATE_PART = new RegExp(
+  `(?:\\d\\p{L}{0,2}|\\b(?:${anyOf(`
+    january february march april may june july august september october november december first second third
+    (?:four|fif|six|seven|eigh|nin|ten|eleven|twelf|\\w+teen|\\w+tie)th`)}))[.,]?$`,
+  'u',
+);
 const TOKEN = /[〇零一幺二三四五六七八九]|\p{Nd}+|[\p{L}\p{M}]+(?:['’]\p{L}+)?/gu;
 /** Enough for a card number in words, with what introduces it. */
 const TAIL_CHARACTERS = 300;
@@ -73,22 +99,28 @@ const INTRODUCTION_WORDS = 3;
 
 /** Whether the agent's words ask for a number, a spelling or an email address. */
 export function asksForDictation(request: string): boolean {
-  const asked = request.normalize('NFC').toLowerCase();
-  if (ABOUT_AMOUNT.test(asked) || YES_OR_NO.test(asked)) return false;
-  return [ABOUT_NUMBER, ABOUT_SPELLING, ABOUT_EMAIL].some((cue) => cue.test(asked));
+  return asksFor(request.normalize('NFC').toLowerCase(), ABOUT_NUMBER, ABOUT_SPELLING, ABOUT_EMAIL);
 }
 
-/** Whether the utterance ends in the middle of a number or a spelling. `request` is what the agent last asked for. */
+function asksFor(asked: string, ...cues: RegExp[]): boolean {
+  return !ABOUT_AMOUNT.test(asked) && !YES_OR_NO.test(asked) && cues.some((cue) => cue.test(asked));
+}
+
+/** Whether the utterance ends in the middle of a number, a spelling or a date of birth. `request` is the agent's last. */
 export function isDictating(text: string, request: string, language?: string): boolean {
   const written = text.trimEnd().slice(-TAIL_CHARACTERS).normalize('NFC');
   const [said, asked] = [written.toLowerCase(), request.normalize('NFC').toLowerCase()];
-  const wasAsked = asksForDictation(request);
+  const awaitsDate = asksFor(asked, ABOUT_BIRTH);
+  const lacksYear = awaitsDate && !hasYear(said);
+  if (lacksYear && DATE_PART.test(said)) return true;
+  const wasAsked = lacksYear || asksForDictation(request);
+  if (awaitsDate && !wasAsked) return false;
   if (DOMAIN.test(said) || (!wasAsked && QUANTITY.test(said))) return false;
   if (LETTER_WITH_WORD.test(written) || ADDRESS_MARK.test(said)) return true;
 
   const run = trailingRun(written.match(TOKEN) ?? []);
   const { digits, numerals, words, letters } = run;
-  if (isWhole(run, `${asked} ${said}`)) return false;
+  if (isWhole(run, `${asked} ${said}`) || isLabel(run, wasAsked ? `${asked} ${said}` : said)) return false;
   const isIntroduced = [ABOUT_NUMBER, ABOUT_SPELLING, /\bcard is$/].some((cue) => cue.test(run.introduction));
   // A lone word such as "one", "do" or "Mike" has other meanings.
   if (letters > 0 && (letters + numerals > 1 || (wasAsked && /(?:^|\s)\p{L}\W*$/u.test(said)))) return true;
@@ -142,7 +174,23 @@ function trailingRun(tokens: string[]) {
     } else break;
     tokens.pop();
   }
-  return { ...run, introduction: tokens.slice(-INTRODUCTION_WORDS).join(' ').toLowerCase() };
+  const before = tokens.slice(-INTRODUCTION_WORDS).join(' ');
+  // An airline's code may come between, as in "flight BA 370".
+  const followsLabel = ENDS_IN_LABEL.test(before.replace(/ \p{Lu}{2}$/u, '').toLowerCase());
+  return { ...run, introduction: before.toLowerCase(), followsLabel };
+}
+
+function hasYear(said: string): boolean {
+  return (/^(?:19|20)\d\d/.test(said.trimStart()) ? YEAR_FIRST : YEAR_LAST).test(said);
+}
+
+/** Whether the run is all of a label's short number, and `context` speaks of no longer number or code. */
+function isLabel(run: ReturnType<typeof trailingRun>, context: string): boolean {
+  const { followsLabel, digits, numerals, words, letters } = run;
+  const isOneGroup = numerals === 1 ? words === 0 : numerals === 0 && words > 0;
+  if (!followsLabel || !isOneGroup || letters > 1 || digits.length > LABEL_DIGITS) return false;
+  const rest = context.replace(LABELS, '');
+  return ![ABOUT_PHONE, ABOUT_NUMBER, ABOUT_ACCOUNT, ABOUT_SPELLING].some((cue) => cue.test(rest));
 }
 
 function isWhole(run: ReturnType<typeof trailingRun>, context: string): boolean {

@@ -128,6 +128,7 @@ test('English words mean nothing in German, but count in the languages of India'
 const PHONE = 'Thanks. What is your phone number?';
 const CARD = 'Please read me the number on your card.';
 const SPELL = 'Could you spell that?';
+const BORN = 'Thank you. And your date of birth?';
 
 test.each([
   ['415.', ''],
@@ -173,6 +174,21 @@ test.each([
   ['D comme Daniel.', ''],
   ['Bee.', SPELL],
   ['090。', '電話番号を教えてください。'],
+  ['The third.', BORN],
+  ['The third. Of March.', BORN],
+  ['Of course I can, it is March the twenty first.', BORN],
+  ['The 3rd of March. Nineteen.', BORN],
+  ['03/03.', BORN],
+  ['3. 3. 19.', BORN],
+  ['March 31.', 'When were you born?'],
+  ['El tres. De marzo.', '¿Cuál es su fecha de nacimiento?'],
+  ['1984年。3月。', '生年月日を教えてください。'],
+  ['March 3rd, 1984. 415.', 'What are your date of birth and phone number?'],
+  ['Extension 500.', PHONE],
+  ['My account number is under room 214.', ''],
+  ['Room 214. 555.', ''],
+  ['Call my room on 415.', ''],
+  ['Order 214.', ''],
 ])('"%s" after "%s" may go on after a pause of 1.5 s', (text, reply) => {
   expect(delay({ text, reply, ...FINISHED, endsTurn: true })).toBeGreaterThanOrEqual(DICTATING);
 });
@@ -207,6 +223,24 @@ test.each([
   ['12 34.', 'What are the last four digits?'],
   ['123. 456.', 'Tell me the 6-digit code.'],
   ['j@example.com.', 'What is your email?'],
+  ['The third. Of March. 1984.', BORN],
+  ['The third of March, nineteen eighty four.', BORN],
+  ['March third, two thousand five.', BORN],
+  ['The 3rd of March 84.', BORN],
+  ['03/03/05.', BORN],
+  ['03031984.', BORN],
+  ['3 मार्च 1984।', 'आपकी जन्म तिथि क्या है?'],
+  ['1984年3月3日。', '生年月日を教えてください。'],
+  ['I would rather not give you that today.', BORN],
+  ['The third of March.', 'Which day suits you?'],
+  ['Send some towels to room 214.', ''],
+  ['I am in room number 214.', ''],
+  ['Room two one four.', ''],
+  ['I am on flight 370.', ''],
+  ['I am on flight BA 370.', ''],
+  ['Put me through to extension 501.', ''],
+  ['It leaves from gate B12.', ''],
+  ['Room 214.', 'What is your room number?'],
 ])('"%s" after "%s" is whole', (text, reply) => {
   expect(delay({ text, reply, ...FINISHED })).toBe(QUICK);
 });
