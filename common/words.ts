@@ -1,5 +1,9 @@
 const segmenter = new Intl.Segmenter(undefined, { granularity: 'word' });
 
+/** Matches a letter of a script that is written without spaces between words. */
+export const UNSPACED =
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}\p{sc=Tibetan}]/u;
+
 export interface Word {
   /** In lower case, without apostrophes. */
   text: string;

@@ -231,17 +231,18 @@ export class ParticipantInput {
   async *#withoutBackgroundVoice(): AsyncIterable<VadWindow> {
     const { options, config } = this.owner;
     const gate = new BackgroundVoiceGate();
-    for await (const window of this.#detector.windows) {
+    for await (const { samples, speechProbability } of this.#detector.windows) {
+      const window = { samples, speechProbability, levelDb: levelDb(samples) };
       if (config.isMeeting?.()) yield* gate.bypass(window);
       else yield* gate.push(window, performance.now(), options.ownVoice());
     }
   }
 
   async #readWindows(): Promise<void> {
-    for await (const { samples, speechProbability } of this.#withoutBackgroundVoice()) {
+    for await (const { samples, speechProbability, levelDb } of this.#withoutBackgroundVoice()) {
       const chunk = this.replayBuffer.add(samples);
       const ms = durationMs(samples, LISTENING_RATE);
-      this.handle({ kind: 'window', speechProbability, levelDb: levelDb(samples), ms });
+      this.handle({ kind: 'window', speechProbability, levelDb, ms });
       if (this.#closed) return;
       chunk.hasVoice = this.turns.hasOpenVoice;
       if (this.person && this.turns.isBusy) {

@@ -6,6 +6,7 @@ import { VOICE_ABOVE } from './voice-activity.js';
 export interface VadWindow {
   samples: Int16Array;
   speechProbability: number;
+  levelDb: number;
 }
 
 /** Sound this far below the level of the present turn is soft. */
@@ -37,6 +38,7 @@ const VOWELS = { ms: 192, softerDb: { least: 2, most: 16 }, aboveNoiseDb: 10, tr
 /** The room's noise is measured within the turn and apart from silence, since many microphones cut it between turns. */
 const NOISE_RISE_DB_PER_MS = 0.005;
 const SILENCE_DBFS = -80;
+const MUTED_DB = levelDb(new Int16Array(1));
 /** Between turns, this much muted audio is held, since it may be the soft onset of the caller's first word. */
 const ONSET_MS = 96;
 
@@ -85,7 +87,7 @@ export class BackgroundVoiceGate {
   push(window: VadWindow, now: number, agent?: Pick<OwnVoice, 'endsAt'>): VadWindow[] {
     const agentEndsAt = agent?.endsAt ?? -Infinity;
     const ms = durationMs(window.samples, LISTENING_RATE);
-    const db = levelDb(window.samples);
+    const db = window.levelDb;
     const isVoice = window.speechProbability > VOICE_ABOVE[this.#unvoicedMs > 0 ? 'starts' : 'goesOn'];
     const mayBeEcho = this.#mayBeEcho(db, now - agentEndsAt);
     this.#forget(now, agentEndsAt);
@@ -178,9 +180,9 @@ export class BackgroundVoiceGate {
   #mute(keptMs: number): VadWindow[] {
     const muted: VadWindow[] = [];
     while (this.#heldMs > keptMs) {
-      for (const { samples, speechProbability } of this.#held.splice(0, 1)) {
-        muted.push({ samples: new Int16Array(samples.length), speechProbability: 0 });
-        if (speechProbability > VOICE_ABOVE.goesOn) this.#background?.level.add(levelDb(samples));
+      for (const { samples, speechProbability, levelDb: db } of this.#held.splice(0, 1)) {
+        muted.push({ samples: new Int16Array(samples.length), speechProbability: 0, levelDb: MUTED_DB });
+        if (speechProbability > VOICE_ABOVE.goesOn) this.#background?.level.add(db);
       }
     }
     return muted;

@@ -72,7 +72,7 @@ const DICTATING_MS = 1700;
 /** Leaves time to think of the next word. */
 const UNFINISHED_MS = 2000;
 
-/** The delay at these log-odds that the turn is over. It is linear between them. */
+/** The delay at these log-odds that the turn is over. */
 const DELAYS = [
   [-7, UNFINISHED_MS],
   [-4, HESITANT_MS],
@@ -81,13 +81,17 @@ const DELAYS = [
   [1.5, QUICK_MS],
 ] as const;
 
+/** Linear between the points, and level beyond them. */
+function interpolate(points: typeof DELAYS, x: number): number {
+  const [fromX, fromY] = points.findLast(([at]) => at <= x) ?? points[0];
+  const [toX, toY] = points.find(([at]) => at > x) ?? [fromX, fromY];
+  return toX === fromX ? fromY : fromY + ((x - fromX) / (toX - fromX)) * (toY - fromY);
+}
+
 /** How long the caller must have been quiet for this to be the end of their turn. */
 export function endpointingDelayMs(text: TextEvidence, sound: SoundEvidence, endsTurn = false): number {
   const odds = text.wording + soundEvidence(sound) + (endsTurn ? ENDS_TURN : 0);
-  const next = DELAYS.findIndex(([at]) => odds < at);
-  const [[fromOdds, fromMs], [toOdds, toMs]] = [DELAYS[next - 1] ?? [0, 0], DELAYS[next] ?? [0, 0]];
-  let delayMs = fromMs + ((odds - fromOdds) / (toOdds - fromOdds)) * (toMs - fromMs);
-  if (next <= 0) delayMs = next === 0 ? UNFINISHED_MS : QUICK_MS;
+  let delayMs = interpolate(DELAYS, odds);
   if (endsTurn) delayMs = Math.min(delayMs, HESITANT_MS);
   return Math.round(Math.max(delayMs, text.isDictating ? DICTATING_MS : 0));
 }

@@ -59,6 +59,7 @@ export class PendingUtterance {
   /** The pending interim transcript's words end here, if STT says. */
   interimThroughMs?: number;
   readonly #voicedDb: number[] = [];
+  #levelDb?: number;
   #latestDb = 0;
   readonly #passages: TimedWord[][] = [];
   #final = '';
@@ -85,6 +86,12 @@ export class PendingUtterance {
 
   get #restored(): TimedWord[] {
     return !this.mayBeBackchannel && (this.#final || this.interim) ? this.#withheld : [];
+  }
+
+  /** Undefined until it has a voice. */
+  get levelDb(): number | undefined {
+    const voiced = this.#voicedDb;
+    return (this.#levelDb ??= voiced.toSorted((a, b) => a - b)[Math.floor(0.9 * (voiced.length - 1))]);
   }
 
   /** How far the last syllable was below the utterance's level. */
@@ -134,7 +141,9 @@ export class PendingUtterance {
 
   addWindow(levelDb: number, isVoiced: boolean): void {
     this.#latestDb = levelDb;
-    if (isVoiced && this.#voicedDb.push(levelDb) > LEVEL_WINDOWS) this.#voicedDb.shift();
+    if (!isVoiced) return;
+    if (this.#voicedDb.push(levelDb) > LEVEL_WINDOWS) this.#voicedDb.shift();
+    this.#levelDb = undefined;
   }
 
   addFinal(words: string, throughMs: number, speakers?: Transcript['speakers']): void {
@@ -157,9 +166,7 @@ export class PendingUtterance {
   }
 
   #below(levelDb: number): number {
-    const sorted = this.#voicedDb.toSorted((a, b) => a - b);
-    const ownDb = sorted[Math.floor(0.9 * (sorted.length - 1))];
-    return ownDb === undefined ? 0 : ownDb - levelDb;
+    return this.levelDb === undefined ? 0 : this.levelDb - levelDb;
   }
 
   #timed(parts: { text: string; speaker?: number }[], toMs: number): TimedWord[] {

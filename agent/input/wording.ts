@@ -1,4 +1,6 @@
 import { plainAnswer } from '../../common/language/keywords.js';
+import { UNSPACED } from '../../common/words.js';
+import { QUESTION } from '../output/speech.js';
 import { ENGLISH_ENDINGS } from './english-endings.js';
 
 /** Evidence that a turn is over, in log-odds. Zero is wording that could as well end a sentence as not. */
@@ -23,19 +25,26 @@ export function wordingEvidence(text: string, language: string | undefined, wasA
   const tail = text.trimEnd().slice(-TAIL_CHARACTERS).normalize('NFC').replaceAll('’', "'");
   const written = tail.match(/[\p{L}\p{M}\p{N}]+(?:'\p{L}+)?/gu) ?? [];
   const words = written.map((word) => word.toLowerCase());
-  const hasComma = /[,;:，、،]$/u.test(tail);
+  const asks = QUESTION.test(tail.split(/(?<=\p{Sentence_Terminal})\s*(?=[\p{L}\p{N}])/u).at(-1) ?? '');
+  const hasComma = !asks && /[,;:，、،]$/u.test(tail);
   // The "A" that answers "A or B?" is not an article.
   if (wasAsked && written.join() === 'A') return FEW_WORDS.asked;
   if (/(?:[…—–-]|\.\.)$/u.test(tail)) return EVIDENCE.dangling;
   // "No," may be the whole answer, or the start of a longer one.
-  if (plainAnswer(tail, language) ?? ANSWERS.test(words.join(' '))) return hasComma ? 0 : EVIDENCE.answer;
+  if (plainAnswer(tail, language) ?? isSetPhrase(words, language)) return hasComma ? 0 : EVIDENCE.answer;
 
-  const asks = /[?？؟]$/u.test(tail);
   const lastWords = hasWordLists(language) ? lastWordsEvidence(tail, written, words, asks) : 0;
   if (lastWords === EVIDENCE.dangling) return lastWords;
   const isShort = words.length <= FEW_WORDS.most && !UNSPACED.test(tail);
   const length = isShort ? FEW_WORDS[wasAsked ? 'asked' : 'unasked'] : 0;
   return lastWords + length + (asks ? EVIDENCE.question : 0) + (hasComma ? EVIDENCE.comma : 0);
+}
+
+/** Whether the words are set phrases, alone or with a plain answer, as in "okay, bye". */
+function isSetPhrase(words: string[], language: string | undefined): boolean {
+  const said = words.join(' ');
+  const rest = said.replace(SET_PHRASES, '').trim();
+  return rest !== said && (rest === '' || plainAnswer(rest, language) !== undefined);
 }
 
 function lastWordsEvidence(tail: string, written: string[], words: string[], asks: boolean): number {
@@ -72,9 +81,6 @@ function set(words: string): ReadonlySet<string> {
   return new Set(words.normalize('NFC').trim().split(/\s+/));
 }
 
-/** Scripts whose words are written without spaces between them. */
-const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
-
 /** A sentence ends on one of these only if it is a question, such as "what is it for?". */
 const PREPOSITIONS = set(`
   to of for from with at into onto than as toward towards between among upon via during until till
@@ -108,14 +114,13 @@ const BEFORE_STRANDED = set(`
   it this that these those you he she they we i one made come came talk speak belong look wait good used`);
 
 /** Besides a plain yes, no or thanks: whole utterances that need nothing after them, however they sound. */
-const ANSWERS = new RegExp(
-  `^(?:(?:${[
-    'yes|yeah|yep|sure|ok|okay|no|nope',
-    'right|correct|fine|stop|cancel|(?<= )please|thanks|thank you|hello|hi|bye|goodbye',
+const SET_PHRASES = new RegExp(
+  `(?<=^| )(?:${[
+    '(?:all )?right|correct|fine|stop|(?<= )please|hello|hi|bye|goodbye',
     "(?:i (?:don't )?(?:think|hope|guess) so)|i'd love to|of course|go on|go ahead|not really|that's (?:it|all|right)",
-    '(?:i|it|we|they|he|she) (?:am|is|are|was|do|does|did|have|has|can|will)(?<=(?:yes|yeah|no) \\w+ \\w+)',
-    'जी|अच्छा|बस|रुको|धन्यवाद|शुक्रिया|नमस्ते',
-    'ji|accha|achha|bas|ruko|dhanyavaad|shukriya|namaste',
-  ].join('|')})(?: |$)){1,4}$`,
-  'u',
+    '(?<=(?:yes|yeah|no) )(?:i|it|we|they|he|she) (?:am|is|are|was|do|does|did|have|has|can|will)',
+    'जी|अच्छा|बस|रुको|नमस्ते',
+    'ji|accha|achha|bas|ruko|namaste',
+  ].join('|')})(?= |$)`,
+  'gu',
 );

@@ -1,4 +1,4 @@
-import { wordsOf } from '../words.js';
+import { UNSPACED, wordsOf } from '../words.js';
 import type { Locale } from './locale.js';
 import { LOCALES } from './locales/index.js';
 import { FILLERS, SHORT_REPLIES } from './locales/short-replies.js';
@@ -52,11 +52,9 @@ interface Sense {
 const MAX_CHARACTERS = 100;
 const MAX_EXPRESSIONS = 8;
 
-/** These scripts put no space, or no regular one, between words, so each of their letters is a token. */
-const UNSPACED = ['Hani', 'Hira', 'Kana', 'Hang', 'Thai', 'Laoo', 'Khmr', 'Mymr', 'Tibt']
-  .map((script) => `\\p{sc=${script}}`)
-  .join('');
-const TOKEN = new RegExp(`(?=\\p{L})[${UNSPACED}]\\p{M}*|(?:(?![${UNSPACED}])[\\p{L}\\p{M}\\p{N}])+`, 'gu');
+/** Each of these letters is a token. Korean has spaces, but recognisers do not put them in the same places. */
+const LONE = `(?:${UNSPACED.source}|\\p{sc=Hangul})`;
+const TOKEN = new RegExp(`(?=\\p{L})${LONE}\\p{M}*|(?:(?!${LONE})[\\p{L}\\p{M}\\p{N}])+`, 'gu');
 /** What recognisers write in one transcript and not in the next: apostrophes, joiners, vowel points, nuktas, length marks. */
 const OPTIONAL =
   /['’‘ʻʼ\u055b-\u055e\u0640ーๆໆ]|\p{Cf}|\u0307|[\u05b0-\u05c7]|[\u064b-\u0652]|\u093c|\u0a3c/gu;

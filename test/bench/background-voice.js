@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { BackgroundVoiceGate } from '../../dist/agent/input/background-voice.js';
-import { energy, joinSamples, LISTENING_RATE, toSamples } from '../../dist/common/pcm.js';
+import { energy, joinSamples, levelDb, LISTENING_RATE, toSamples } from '../../dist/common/pcm.js';
 import { loadModels, WINDOW_SAMPLES } from './turns/models.js';
 
 const SPHINX = '/usr/share/pocketsphinx/test/data';
@@ -86,7 +86,11 @@ function record(caller, { other, belowDb, from = 0, gap = GAP } = {}) {
 async function hear({ samples, turns }, isGated, replies = TURNS) {
   const gate = new BackgroundVoiceGate();
   return (await models.detect(samples)).flatMap((speechProbability, at) => {
-    const window = { samples: windowOf(samples, at), speechProbability };
+    const window = {
+      samples: windowOf(samples, at),
+      speechProbability,
+      levelDb: levelDb(windowOf(samples, at)),
+    };
     const replied = turns.slice(0, replies).findLast(({ to }) => at >= to + REPLY_FROM);
     const agent = replied && {
       endsAt: Math.min(at + 1, replied.to + REPLY_TO) * WINDOW_MS,

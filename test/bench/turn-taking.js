@@ -1,5 +1,6 @@
 // Counts false cut-offs against the wait at true ends, on recorded speech. The method is in docs/turn-taking.md.
 import { parseArgs } from 'node:util';
+import { mean, percentile } from './calls/statistics.js';
 import { loadModels } from './turns/models.js';
 import { loadRecordings, missingPackages } from './turns/recordings.js';
 import { analyse, ava, silenceTimer, WINDOW_MS } from './turns/replay.js';
@@ -23,7 +24,6 @@ if (missingPackages().length > 0) {
   process.exit(1);
 }
 
-const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
 const waitAfter = ({ quietAt }, ends) => (ends.find((at) => at >= quietAt) ?? Infinity) - quietAt;
 
 async function score({ wholes, paused }, detector) {
@@ -41,7 +41,7 @@ async function score({ wholes, paused }, detector) {
     'cut-offs': cutOffs,
     '%': Math.round((100 * cutOffs) / paused.length),
     median: percentile(waits, 0.5),
-    mean: Math.round(waits.reduce((sum, ms) => sum + ms) / waits.length),
+    mean: Math.round(mean(waits)),
     p90: percentile(waits, 0.9),
     'split unpaused': split,
   };

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { BackgroundVoiceGate } from '../../../agent/input/background-voice.ts';
+import { levelDb } from '../../../common/pcm.ts';
 
 const WINDOW_MS = 32;
 const CALLER = -20;
@@ -11,7 +12,7 @@ const SYLLABLE = [-6, -1, 0, 0, -3, -14];
 function windowAt(db, speechProbability, hertz = 250) {
   const amplitude = Math.SQRT2 * 32_768 * 10 ** (db / 20);
   const samples = new Int16Array(512).map((_, at) => amplitude * Math.sin((at * hertz * Math.PI) / 8000));
-  return { samples, speechProbability };
+  return { samples, speechProbability, levelDb: levelDb(samples) };
 }
 
 function call() {
@@ -154,7 +155,8 @@ describe('with a voice 20 dB below the caller', () => {
     const after = made.speech(320, BACKGROUND);
     expect([turn.passedMs(), made.heldMs()]).toEqual([960, 0]);
     expect(after.passedMs()).toBeLessThanOrEqual(96);
-    expect(made.received.at(-1)).toEqual({ samples: new Int16Array(512), speechProbability: 0 });
+    const samples = new Int16Array(512);
+    expect(made.received.at(-1)).toEqual({ samples, speechProbability: 0, levelDb: levelDb(samples) });
   });
 
   test('none of it passes during her reply, and a soft "no" does', () => {

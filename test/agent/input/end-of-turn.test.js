@@ -49,6 +49,15 @@ test.each(
     'yes please',
     'yes it is',
     'I think so',
+    'okay, bye',
+    'all right, thanks, goodbye',
+    'yeah, sure',
+    'nope',
+    'cancel',
+    'dhanyavaad',
+    'shukriya',
+    'धन्यवाद',
+    'शुक्रिया',
     'हाँ',
     'जी नहीं',
     'theek hai',
@@ -104,6 +113,12 @@ test('a trailing comma lengthens the wait, and after a short answer the sound de
   expect(delay({ text: `${text}, `, ...sound })).toBeGreaterThan(delay({ text, ...sound }));
   expect(delay({ text: 'No,', ...FINISHED })).toBe(QUICK);
   expect(delay({ text: 'No,', likelihood: 0.3 })).toBeGreaterThanOrEqual(HESITANT);
+});
+
+test('a question mark counts in any script, but only on the last sentence', () => {
+  const wording = (text, language) => readText(text, language, '').wording;
+  expect(wording('Τι ώρα είναι τώρα;', 'el')).toBe(wording('Wie spät ist es?', 'de'));
+  expect(wording('Что? Я хочу заказать билет', 'ru')).toBe(wording('Я хочу заказать билет', 'ru'));
 });
 
 test('a word or two is taken for the whole turn sooner when she has asked a question', () => {
