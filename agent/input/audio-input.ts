@@ -75,6 +75,11 @@ export class AudioInput {
     return [...this.#inputs.values()].flatMap(({ cleanup }) => cleanup.echoCanceller ?? []);
   }
 
+  /** In a meeting everyone is to be heard, however softly they speak. */
+  get isMeeting(): boolean {
+    return this.#inputs.size > 1 || (this.config.isMeeting?.() ?? false);
+  }
+
   pushAudio(samples: Int16Array, person?: Person): void {
     const input = this.#inputs.get(person?.identity) ?? new ParticipantInput(this, person);
     this.#inputs.set(person?.identity, input);
@@ -229,11 +234,11 @@ export class ParticipantInput {
   }
 
   async *#withoutBackgroundVoice(): AsyncIterable<VadWindow> {
-    const { options, config } = this.owner;
+    const { options } = this.owner;
     const gate = new BackgroundVoiceGate();
     for await (const { samples, speechProbability } of this.#detector.windows) {
       const window = { samples, speechProbability, levelDb: levelDb(samples) };
-      if (config.isMeeting?.()) yield* gate.bypass(window);
+      if (this.owner.isMeeting) yield* gate.bypass(window);
       else yield* gate.push(window, performance.now(), options.ownVoice());
     }
   }

@@ -1,7 +1,7 @@
 import { durationMs, levelDb, LISTENING_RATE } from '../../common/pcm.js';
 import type { OwnVoice } from '../output/speech-output.js';
 import { ECHO_DELAY_MS } from './pending-utterance.js';
-import { VOICE_ABOVE } from './voice-activity.js';
+import { SOFT_DB, VOICE_ABOVE } from './voice-activity.js';
 
 export interface VadWindow {
   samples: Int16Array;
@@ -9,8 +9,6 @@ export interface VadWindow {
   levelDb: number;
 }
 
-/** Sound this far below the level of the present turn is soft. */
-const SOFT_DB = 16;
 /** A known background voice sets the limit instead, at least `least` below the caller, and at first at most `most`. */
 const SOFT_RANGE_DB = { least: 12, most: 18 };
 /** How far the loud syllables of a voice commonly rise above its level. */

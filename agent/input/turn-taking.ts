@@ -14,7 +14,7 @@ import {
   type TextEvidence,
 } from './end-of-turn.js';
 import { ECHO_DELAY_MS, PendingUtterance, type StartReason, type TimedWord } from './pending-utterance.js';
-import { SYLLABLE_MS, VoiceActivity, type Span, type VadTuning } from './voice-activity.js';
+import { SOFT_DB, SYLLABLE_MS, VoiceActivity, type Span, type VadTuning } from './voice-activity.js';
 
 /** What STT writes for a sound that is no word: "[cough]", "(laughs)". */
 const ANNOTATION = /\[[^\]]{0,30}\]|\([^)]{0,30}\)/g;
@@ -104,6 +104,8 @@ export class TurnTaking {
   #mayPause = true;
   #hasEcho = false;
   #echoFreeMs = 0;
+  /** The level of the latest utterance that had the caller's words. */
+  #callerDb = -Infinity;
   /** The latest stretch of voice that the end-of-turn model was asked about, and the latest that STT was to finalize. */
   #predictedSpan?: Span;
   #finalizedSpan?: Span;
@@ -210,6 +212,8 @@ export class TurnTaking {
     if (needsWords || utterance.holdsFloor || voice.aboveThresholdMs < SYLLABLE_MS) return;
     utterance.reason ??= 'silero_vad';
     if (agent.isAudible && (!this.#mayPause || voice.aboveThresholdMs < vad.minSpeechMs)) return;
+    // A soft voice may be someone else in the room, so only its words interrupt.
+    if (agent.isAudible && (utterance.levelDb ?? Infinity) <= this.#callerDb - SOFT_DB) return;
     this.#hold(utterance, true);
     if (!agent.isAudible) return this.#announce(utterance);
     this.#mayPause = false;
@@ -252,6 +256,7 @@ export class TurnTaking {
     const context = { final, wasAsked, language: this.config.language };
     if (!words || (utterance.mayBeBackchannel && isBackchannel(utterance.text, context))) return;
     utterance.mayBeBackchannel = false;
+    this.#callerDb = utterance.levelDb ?? this.#callerDb;
     utterance.reason ??= final ? 'unknown' : 'stt_interim';
     this.#hold(utterance, true);
     this.#announce(utterance);

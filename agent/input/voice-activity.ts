@@ -3,6 +3,8 @@ const HYSTERESIS = 0.15;
 export const VOICE_ABOVE = { starts: 0.5, goesOn: 0.5 - HYSTERESIS };
 /** Two windows: shorter than a syllable, longer than a click. */
 export const SYLLABLE_MS = 64;
+/** Sound this far below the level of the caller's turn is soft, and may be a background voice. */
+export const SOFT_DB = 16;
 /** After this much quiet the voice has stopped. */
 const VOICE_STOPS_MS = 400;
 

@@ -4,6 +4,8 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { BackgroundVoiceGate } from '../../dist/agent/input/background-voice.js';
+import { TurnTaking } from '../../dist/agent/input/turn-taking.js';
+import { DEFAULT_VAD } from '../../dist/agent/input/voice-activity.js';
 import { energy, joinSamples, levelDb, LISTENING_RATE, toSamples } from '../../dist/common/pcm.js';
 import { loadModels, WINDOW_SAMPLES } from './turns/models.js';
 
@@ -118,10 +120,24 @@ function shared(said, heard) {
   return row.at(-1) ?? 0;
 }
 
+/** Whether the sound during a reply pauses it before any transcript, given the caller's turn before it. */
+function pausesReply(said, reply) {
+  const turns = new TurnTaking({ settleMs: Infinity }, { vad: DEFAULT_VAD });
+  const play = (windows, agent) =>
+    windows.flatMap((window) =>
+      turns.handle({ kind: 'window', ms: WINDOW_MS, ...window }, turns.voice.clockMs, agent),
+    );
+  play(said);
+  turns.handle({ kind: 'transcript', text: 'Yes.', final: true }, turns.voice.clockMs);
+  play(Array(REPLY_FROM).fill({ speechProbability: 0, levelDb: -90 }));
+  const agent = { isAudible: true, startedAt: turns.voice.clockMs, endsAt: Infinity };
+  return play(reply, agent).some(({ kind }) => kind === 'floorTaken');
+}
+
 /** Compares each turn with the same turn in a quiet room. */
 async function measure(cases, isGated, countsWords) {
   const [delays, words] = [[], { said: 0, lost: 0, added: 0 }];
-  let paused = 0;
+  let [passed, paused] = [0, 0];
   for (const { caller, ...room } of cases) {
     const call = record(caller, room);
     const [alone, heard] = [await hear(record(caller), false), await hear(call, isGated)];
@@ -133,7 +149,8 @@ async function measure(cases, isGated, countsWords) {
       while (pause < turn.to + GAP - PAUSE * 3 && !quiet(pause)) pause++;
       delays.push((heard[pause + PAUSE - 1].at - end - PAUSE) * WINDOW_MS);
       const reply = heard.slice(turn.to + REPLY_FROM, turn.to + REPLY_TO);
-      paused += reply.some((_, at) => at >= 7 && reply.slice(at - 7, at).every(isVoice));
+      paused += pausesReply(heard.slice(turn.from, turn.to), reply);
+      passed += reply.some((_, at) => at >= 7 && reply.slice(at - 7, at).every(isVoice));
       if (!countsWords) continue;
       const [said, got] = [await wordsOf(audioOf(alone, turn)), await wordsOf(audioOf(heard, turn))];
       words.said += said.length;
@@ -148,6 +165,7 @@ async function measure(cases, isGated, countsWords) {
       delays.filter((_, at) => at % TURNS === 0),
       0.5,
     ),
+    'replies not muted': passed,
     'replies paused': `${paused} of ${delays.length}`,
     ...(countsWords && { 'words lost': `${words.lost} of ${words.said}`, 'words added': words.added }),
   };
@@ -165,6 +183,9 @@ for (const belowDb of [15, 20, 25]) {
     'before the caller': rooms(1, () => 0),
     'in turn 1': rooms(3, ({ from }) => from + windowsIn(600)),
     'in reply 1': rooms(2, ({ to }) => to + REPLY_FROM + windowsIn(1600)),
+    // No rule was tuned on these pairs and offsets.
+    'in turn 1, held out': rooms(4, ({ from }) => from + windowsIn(900)),
+    'in reply 1, held out': rooms(5, ({ to }) => to + REPLY_FROM + windowsIn(700)),
   };
   for (const [when, cases] of Object.entries(starts))
     for (const isGated of [false, true]) {

@@ -1,7 +1,9 @@
 import fc from 'fast-check';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { BackgroundVoiceGate } from '../../../agent/input/background-voice.ts';
 import { levelDb } from '../../../common/pcm.ts';
+import { openInput } from './rig.js';
 
 const WINDOW_MS = 32;
 const CALLER = -20;
@@ -213,6 +215,21 @@ describe('with a voice 20 dB below the caller', () => {
 test('a caller 20 dB softer is heard above a background voice that is softer still', () => {
   const { speech } = withBackground(CALLER - 32);
   expect(speech(1920, CALLER - 20).passedMs()).toBeGreaterThan(1800);
+});
+
+test.for([
+  [1, true],
+  [2, false],
+])('in a room of %i, a soft voice that runs on from a loud one is muted: %s', async ([people, isMuted]) => {
+  const written = [];
+  const stream = { write: (samples) => written.push(samples), voiceStarted() {}, voiceStopped() {} };
+  const { input } = openInput([{ name: 'stt', settleMs: 60_000, listen: () => stream }]);
+  if (people > 1) input.pushAudio(new Int16Array(512), { identity: 'guest' });
+  for (let at = 0; at < 90; at++)
+    input.pushAudio(windowAt(at < 60 ? -10 : -31).samples, { identity: 'host' });
+  await nextTick();
+  input.close();
+  expect(written.at(-1).every((sample) => sample === 0)).toBe(isMuted);
 });
 
 test('every window comes out, and none is held for long', () => {

@@ -27,16 +27,17 @@ function caller({ vad, mergeMs, reply = '', replyMs, likelihood, stt = { finaliz
       [kind, reason ?? text, fallBack].filter(Boolean).join(' '),
     );
   }
-  const audio = (speechProbability, ms) =>
+  const audio = (speechProbability, ms, levelDb = 80 * speechProbability) =>
     Array.from({ length: Math.ceil(ms / 32) }, () => {
       now += 32;
-      return handle({ kind: 'window', speechProbability, levelDb: 80 * speechProbability, ms: 32 });
+      return handle({ kind: 'window', speechProbability, levelDb, ms: 32 });
     }).flat();
   return {
     turns,
     likelyEnds,
     predictions,
     fade: (ms) => audio(0.7, ms),
+    softer: (ms, db) => audio(0.9, ms, 80 * 0.9 - db),
     now: () => now,
     voice: (ms, probability = 0.9) => audio(probability, ms),
     quiet: (ms) => audio(0.05, ms),
@@ -285,6 +286,22 @@ describe('while Ava speaks', () => {
     const { voice, quiet, final } = over();
     const effects = [...voice(300), ...quiet(250), ...final(text), ...quiet(2500)];
     expect(effects).toEqual([TAKEN, started('silero_vad'), ...ended(text)]);
+  });
+
+  test.for([
+    [10, [TAKEN]],
+    [20, []],
+  ])("a voice %i dB below the caller's last turn gives %j, and its words stop her", ([db, effects]) => {
+    const { voice, softer, quiet, final, avaStarts } = caller();
+    voice(1000);
+    quiet(250);
+    final('What time is it?');
+    avaStarts();
+    quiet(2000);
+    expect(softer(400, db)).toEqual(effects);
+    expect([...quiet(250), ...final('No.')]).toEqual(
+      [TAKEN, started('silero_vad'), ...ended('No.')].slice(effects.length),
+    );
   });
 
   test('a yes over her closing question is its answer', () => {
