@@ -36,7 +36,7 @@ const AMPLE_SPEECH_MS = 1500;
 /** People start to answer about this long before a question ends. */
 const ANSWER_LEAD_MS = 1200;
 /** Greek asks with a semicolon, and Armenian with a mark inside the sentence. */
-export const QUESTION = /[?？؟፧\u037e]\W*$|\p{sc=Greek};$|՞/u;
+export const QUESTION = /[?？؟፧\u037e][^\p{L}\p{N}]*$|\p{sc=Greek};$|՞/u;
 
 export interface Voice extends Pick<
   SpeechOutputOptions,
