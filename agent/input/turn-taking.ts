@@ -37,6 +37,8 @@ const REPLAY_ABOVE_MS = [300, 1000];
 const TRANSCRIPT_LAG_MS = 250;
 /** A preemptive reply starts at least this long before the turn is due to end, and sooner if replies take longer. */
 const PREEMPT_LEAD_MS = 700;
+/** Once a reply can be made ahead, the model is asked only after this much quiet. Many pauses end sooner. */
+const PREDICT_AFTER_MS = 160;
 /** An interim transcript is used ahead only after this much quiet, in which a quick provider gives its final one. */
 const INTERIM_QUIET_MS = 128;
 /** The VAD's voice lasts up to this long after the last word's end by STT's times. */
@@ -341,9 +343,9 @@ export class TurnTaking {
     if (hasWords) isNeeded = needsModel(evidence, utterance);
     else if (span !== this.#finalizedSpan && finalizesAfterMs < Infinity)
       isNeeded ||= hasStopped(utterance) || quietMs >= SURE_PAUSE_MS;
-    if (!isNeeded) return;
+    utterance.isPredicting = isNeeded;
+    if (!isNeeded || (hasWords && quietMs < PREDICT_AFTER_MS)) return;
     this.#predictedSpan = span;
-    utterance.isPredicting = true;
     this.#effects.push({ kind: 'predict', atMs: span.endMs + MODEL_TAIL_MS });
   }
 

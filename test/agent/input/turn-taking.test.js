@@ -63,6 +63,18 @@ describe('while Ava is silent', () => {
     expect(quiet(5000)).toEqual([]);
   });
 
+  test('the model is not asked about a pause that soon ends, and no turn ends before it is due', () => {
+    const { voice, fade, quiet, final, predictions } = caller({ likelihood: 0.9 });
+    const phrase = (text) => [...fade(320), ...quiet(64), ...final(text), ...quiet(64)];
+    voice(1000);
+    expect(phrase('Cancel my order.')).toEqual([]);
+    expect(predictions).toEqual([]);
+    voice(1000);
+    expect(phrase('And the other order.')).toEqual([]);
+    expect(quiet(64)).toEqual(ended('Cancel my order. And the other order.'));
+    expect(predictions).toHaveLength(1);
+  });
+
   test('an unfinished one waits for its end, but not for ever', () => {
     const { voice, quiet, final } = caller();
     voice(1000);
