@@ -8,6 +8,7 @@ const AGENT_LAYERS = [
   'worker',
   'transports',
   'protocols',
+  'records',
   'session',
   'features',
   'generation',

@@ -1,6 +1,8 @@
 import type { ServerFrame } from './ava/server-frames.js';
+import type { CallEndReason } from './calls.js';
 
 interface Ending {
+  recordedAs: CallEndReason;
   /** The last frame that an AvA client gets. */
   frame?: ServerFrame;
   /** The fatal error that an RTVI client gets. */
@@ -21,9 +23,12 @@ export function isForcedEnd(reason: string | undefined): reason is ForcedEnd {
   return reason !== undefined && Object.hasOwn(FORCED_ENDS, reason);
 }
 
-const forced = (message: string): Ending => ({ frame: { type: 'session-error', message }, error: message });
+function forced(reason: ForcedEnd): Ending {
+  const message = FORCED_ENDS[reason];
+  return { recordedAs: reason, frame: { type: 'session-error', message }, error: message };
+}
 
-const INTERRUPTED: Ending = {
+const INTERRUPTED: Omit<Ending, 'recordedAs'> = {
   frame: { type: 'self_disconnect', reason: 'timeout' },
   error: 'The call has ended on the server. Connect again.',
   isInterruption: true,
@@ -31,21 +36,21 @@ const INTERRUPTED: Ending = {
 
 const ENDINGS = {
   /** Nobody said anything for `SESSION_ABANDON_MS`. */
-  abandoned: { frame: { type: 'self_disconnect', reason: 'abandoned' } },
+  abandoned: { recordedAs: 'idle', frame: { type: 'self_disconnect', reason: 'abandoned' } },
   /** Billing stopped the session, and the client has been told. */
-  blocked: {},
+  blocked: { recordedAs: 'billing' },
   /** The client asked to end the call. */
-  dismissed: { frame: { type: 'ack_disconnect', status: 'ok' } },
-  failed: INTERRUPTED,
-  shutdown: INTERRUPTED,
-  operator: forced(FORCED_ENDS.operator),
-  revoked: forced(FORCED_ENDS.revoked),
+  dismissed: { recordedAs: 'caller_hangup', frame: { type: 'ack_disconnect', status: 'ok' } },
+  failed: { ...INTERRUPTED, recordedAs: 'error' },
+  shutdown: { ...INTERRUPTED, recordedAs: 'shutdown' },
+  operator: forced('operator'),
+  revoked: forced('revoked'),
   /** The bridge or the last participant has left. */
-  empty: {},
+  empty: { recordedAs: 'caller_hangup' },
   /** The session was not admitted. */
-  refused: {},
+  refused: { recordedAs: 'refused' },
   /** Another agent serves the room. */
-  duplicate: {},
+  duplicate: { recordedAs: 'refused' },
 } satisfies Record<string, Ending>;
 
 export type EndReason = keyof typeof ENDINGS;

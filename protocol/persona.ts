@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { flag, looseTypes, numeric, optional, shallow } from './ava/values.js';
+import { analysisOptions } from './analysis.js';
 import { KINDS_BY_PROVIDER } from './billing.js';
+import { callControl } from './call-control.js';
 import { personaPhrases } from './phrases.js';
 import { personaRtviOptions } from './rtvi/options.js';
 
@@ -155,6 +157,11 @@ export const personaDefinition = z.object({
     "Rewords the server's own sentences. By key: one text, or a text for each language tag",
   ),
   rtvi: optional(personaRtviOptions),
+  ...callControl.shape,
+  record_audio: optional(flag).describe('Keep a stereo recording of each call that keeps words'),
+  analysis: optional(analysisOptions).describe(
+    'After each call: a summary, success or not, and your own fields',
+  ),
   ...personaDefaults.shape,
 });
 export type PersonaDefinition = z.output<typeof personaDefinition>;

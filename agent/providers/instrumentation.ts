@@ -42,11 +42,18 @@ export type ProviderObserver = (request: ObservedRequest) => RequestListener | u
 
 type Observers = (ProviderObserver | undefined)[];
 
+/** One observer that does the work of several. */
+export function observeWith(...observers: Observers) {
+  return (request: ObservedRequest): RequestListener => {
+    const listeners = observers.map((observer) => observer?.(request));
+    return (event) => listeners.forEach((listener) => listener?.(event));
+  };
+}
+
 /** Tells the observers that a request starts, and gives the means to report its events. */
 function startRequest(observers: Observers, observed: ObservedRequest, signal: AbortSignal) {
-  const listeners = observers.map((observer) => observer?.(observed));
+  const emit = observeWith(...observers)(observed);
   const startedAt = performance.now();
-  const emit = (event: RequestEvent) => listeners.forEach((listener) => listener?.(event));
   const elapsedMs = () => performance.now() - startedAt;
 
   function onUsage(usage: Usage): void {

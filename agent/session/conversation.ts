@@ -14,7 +14,7 @@ import type { Voice } from '../output/speech.js';
 import { instrumentTts } from '../providers/instrumentation.js';
 import { loggable } from '../providers/types.js';
 import type { ResumableInput } from '../tools/plan.js';
-import type { Mark, Timing } from './events.js';
+import type { Mark, Timing, TurnState } from './events.js';
 import type { VoiceSession } from './voice-session.js';
 
 /** Further turns are refused while this many are waiting. */
@@ -198,7 +198,10 @@ export class Conversation {
     const cue = (signal: AbortSignal) => this.#whenIdle(signal, enqueue);
     const run = async () => {
       const at = new Date();
+      const state: TurnState = { origin: 'server', input: { text: '', excluded } };
+      this.#emitTurn(state);
       const result = await outcome;
+      this.#emitTurn(state, result);
       this.#turnEnded(response, result);
       if (excluded) return;
       this.meeting?.recordAnswer(withoutExpressions(result.text), at);
@@ -280,6 +283,9 @@ export class Conversation {
       const rejection = hooks?.filtersUserTurns ? await hooks.onUserTurn(input) : undefined;
       const userText = input.fromServer ? '' : input.text;
       if (userText) chatContext.language.observeInput(userText);
+      const origin = input.fromServer ? 'server' : isSpoken ? 'speech' : 'text';
+      const state: TurnState = { origin, input: { ...input, text: userText }, timing: metrics.timing };
+      this.#emitTurn(state);
 
       // 2. Generation: sample the cameras, then run the model and its tools.
       const generate = async (writer: ResponseWriter) => {
@@ -301,6 +307,8 @@ export class Conversation {
       const outcome = await response.answer(generate, voice && metrics.voice(voice, emitTiming), storeDraft);
       chatContext.language.observeReply(outcome.text);
       emitTiming();
+      state.input = { ...input, text: userText };
+      this.#emitTurn(state, outcome);
       this.#turnEnded(response, outcome);
       onOutcome?.(outcome);
 
@@ -383,6 +391,11 @@ export class Conversation {
     if (this.meeting?.isGated) return;
     const response = this.#newResponse();
     this.#enqueue({ response, run: () => response.apologise('stt', this.speechOutput.voice()) });
+  }
+
+  #emitTurn(turn: TurnState, outcome?: Outcome): void {
+    turn.outcome = outcome;
+    this.session.scope.emit({ kind: 'turnChanged', turn });
   }
 
   #turnEnded({ id }: Response, { text }: Outcome): void {

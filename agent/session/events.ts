@@ -4,9 +4,11 @@ import type { Receipt } from '../billing/session-billing.js';
 import type { MeetingEvent } from '../features/meetings/meeting.js';
 import type { ChatContextEvent } from '../generation/chat-context.js';
 import type { InputEvent } from '../input/audio-input.js';
-import type { Person } from '../input/user-input.js';
+import type { Person, UserInput } from '../input/user-input.js';
 import type { Diagnostic, ResponseEvent, Stage } from '../output/events.js';
+import type { Outcome } from '../output/response.js';
 import type { Segment } from '../output/speech.js';
+import type { Action } from '../tools/ledger.js';
 import type { ToolEvent } from '../tools/tool-runtime.js';
 
 /** Who may be told of an event. Outside a room, the one client is the host. */
@@ -28,6 +30,15 @@ export type Timing = Partial<Record<`${Mark}Ms`, number>> & {
   ahead: boolean;
 };
 
+/** One object for the whole of a turn, which changes in place. */
+export interface TurnState {
+  origin: 'speech' | 'text' | 'server';
+  /** After `onUserTurn`. The text is empty where the server began the turn. */
+  input: Pick<UserInput, 'text' | 'excluded' | 'isWithdrawn' | 'askedBy'>;
+  timing?: Timing;
+  outcome?: Outcome;
+}
+
 /** Each layer declares the events that it emits. */
 export type UnaddressedEvent =
   | InputEvent
@@ -42,6 +53,10 @@ export type UnaddressedEvent =
   | { kind: 'speechEnded' }
   /** Sent when a turn's answer becomes audible, or else when it ends. */
   | { kind: 'turnTimed'; response: number; timing: Timing }
+  /** Sent as a turn or an announcement starts to run, and again with its `outcome`. */
+  | { kind: 'turnChanged'; turn: TurnState }
+  /** A tool call has been dispatched, or its state has changed. */
+  | { kind: 'actionChanged'; action: Readonly<Action> }
   | { kind: 'turnBilled'; receipt: Receipt }
   | { kind: 'lowBalance'; balanceUsd: number }
   /** Repeated, at most every few seconds, while the client goes on sending. */

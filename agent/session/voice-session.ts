@@ -19,7 +19,7 @@ import { PreemptiveGeneration } from '../generation/preemptive-generation.js';
 import { hasLocation, withDetails, withInstruction, type ClientContext } from '../input/client-context.js';
 import type { Person } from '../input/user-input.js';
 import type { AudioOutput } from '../output/speech-output.js';
-import { instrument, type ProviderObserver } from '../providers/instrumentation.js';
+import { instrument, observeWith, type ProviderObserver } from '../providers/instrumentation.js';
 import { ToolRuntime, type Handover } from '../tools/tool-runtime.js';
 import { describeSettings, type ResolvedSession, type WorkerServices } from './config.js';
 import { Conversation, MAX_WAITING_TURNS } from './conversation.js';
@@ -66,6 +66,9 @@ interface VoiceSessionOptions extends SessionMedia {
   cameras?: RoomCameras;
   hooks?: SessionHooks;
   succession?: Succession;
+  /** Sees every request that is metered. */
+  onRequest?: ProviderObserver;
+  onCallerAudio?: (samples: Int16Array, from?: Person) => void;
   log: Logger;
   emit: (event: SessionEvent) => void;
   end: (reason: 'abandoned' | 'blocked') => void;
@@ -116,7 +119,11 @@ export class VoiceSession implements SessionCommands {
     const stt = { ...agentConfig.providers.stt, ...(room !== undefined && { diarize: false }) };
     const metered = providerRegistry.choose(
       { ...agentConfig.providers, stt },
-      { signal: this.#ending.signal, note: this.#warn, observer: this.billing.observer },
+      {
+        signal: this.#ending.signal,
+        note: this.#warn,
+        observer: observeWith(this.billing.observer, options.onRequest),
+      },
     );
     const preemptive = new PreemptiveGeneration(hooks?.wrap(metered) ?? metered);
     // `onUserTurn` sees only finished turns, so a preemptive request would reach the model without it.
@@ -137,6 +144,7 @@ export class VoiceSession implements SessionCommands {
       serverTools: hooks?.tools,
       toolTimeoutMs: settings.TOOL_TIMEOUT_MS,
       warn: this.#warn,
+      onAction: (action) => emit({ kind: 'actionChanged', action }),
       plugins: {
         accountId,
         runsOnDevice: client.runsPlugins,
@@ -201,6 +209,7 @@ export class VoiceSession implements SessionCommands {
 
   /** Without `from`, it is the caller's one track. */
   pushAudio(samples: Int16Array, from?: Person): void {
+    this.options.onCallerAudio?.(samples, from);
     this.#conversation.pushAudio(samples, from);
   }
 

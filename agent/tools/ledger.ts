@@ -99,7 +99,10 @@ export class Ledger {
   readonly #ids = new Set<string>();
 
   /** Starts with what an earlier agent did and never reported. */
-  constructor(inherited: UntoldAction[] = []) {
+  constructor(
+    inherited: UntoldAction[] = [],
+    private readonly onChange?: (action: Action) => void,
+  ) {
     const output = 'The call was interrupted before its outcome was reported.';
     for (const { id, name, arguments: json, executor, state } of inherited) {
       const call = { id: this.claimId(id), name, arguments: json ?? '{}' };
@@ -130,6 +133,7 @@ export class Ledger {
     const action: Action = { ...position, state: 'dispatched', output: '', isReported: false, ...fields };
     const old = this.actions.filter(({ isReported }) => isReported).at(-KEPT_ACTIONS);
     this.actions = [...this.actions.filter((one) => one !== old), action];
+    this.onChange?.(action);
     return action;
   }
 
@@ -144,6 +148,7 @@ export class Ledger {
     Object.assign(action, result);
     if (result.output.length > MAX_OUTPUT_CHARS)
       action.output = `${clip(result.output, MAX_OUTPUT_CHARS)} (cut short)`;
+    this.onChange?.(action);
     return true;
   }
 
@@ -151,6 +156,7 @@ export class Ledger {
   enterJudgement(action: Action, state?: ActionResult['state']): boolean {
     if (action.judgement !== 'pending') return false;
     Object.assign(action, state ? { state, judgement: 'given' } : { judgement: 'missing' });
+    this.onChange?.(action);
     return true;
   }
 
@@ -169,6 +175,7 @@ export class Ledger {
     if (!action) return undefined;
     const output = 'The device sent back what it produced.';
     Object.assign(action, { state: 'confirmed', output, judgement: undefined, isLost: false });
+    this.onChange?.(action);
     return action;
   }
 

@@ -84,6 +84,7 @@ interface HistoryEntry {
 }
 
 interface ToolRuntimeOptions {
+  onAction?: (action: Action) => void;
   chatContext: {
     readonly agentConfig: ToolConfig;
     readonly clientContext: ClientContext;
@@ -158,7 +159,7 @@ export class ToolRuntime {
     setMaxListeners(0, this.closing);
     this.utility = providers.utility;
     this.#draft = chatContext.draft();
-    this.ledger = new Ledger(options.handover?.inherited ?? chatContext.untoldActions);
+    this.ledger = new Ledger(options.handover?.inherited ?? chatContext.untoldActions, options.onAction);
 
     if (toolMode === 'all' && (!scope.isVisitor || scope.only?.length)) {
       const takenNames = [...serverTools.map(nameOf), ...tools.map((tool) => tool.function.name)];

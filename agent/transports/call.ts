@@ -6,13 +6,16 @@ import { LISTENING_RATE, SPEAKING_RATE } from '../../common/pcm.js';
 import type { Reporter } from '../../common/reporter.js';
 import { DEFAULT_SOURCE } from '../../protocol/ava/client-sources.js';
 import type { BackendApi } from '../../protocol/backend.js';
-import type { EndReason } from '../../protocol/end-reasons.js';
+import { END_REASONS, type EndReason } from '../../protocol/end-reasons.js';
 import { PUSH_TOPIC, VOICE_TRACK, type Session } from '../../protocol/link.js';
 import type { ReportedSession } from '../../protocol/routes/reports.js';
 import { MAX_PUSH_BYTES, pushRoute } from '../../protocol/rtvi/start.js';
 import { RoomCameras } from '../features/vision/room-cameras.js';
 import type { AudioOutput } from '../output/speech-output.js';
 import type { Admitted, Channel, Inbound, ProtocolAdapter, Refusal } from '../protocols/adapter.js';
+import { observeWith } from '../providers/instrumentation.js';
+import { observedOutput, type CallObserver } from '../records/call-observer.js';
+import { observersFor } from '../records/observers.js';
 import type { WorkerServices } from '../session/config.js';
 import { SessionHooks } from '../session/hooks.js';
 import { VoiceSession, type SessionMedia } from '../session/voice-session.js';
@@ -68,6 +71,7 @@ export class Call {
   #published?: { source: AudioSource; track: LocalAudioTrack };
   #hooks?: SessionHooks;
   #session?: VoiceSession;
+  #observers: CallObserver[] = [];
   /** Messages that came before the adapters started. Undefined from then on. */
   #held?: Inbound[] = [];
   #closing?: Promise<void>;
@@ -168,6 +172,12 @@ export class Call {
       this.end('refused', admission);
       return;
     }
+    this.#observers = observersFor({
+      ...this.services,
+      ...admission,
+      id: this.job.session_id,
+      log: this.log,
+    });
     this.#hooks = new SessionHooks(this.job.session_id, admission.resolved, this.services, this.log);
     await this.#hooks.start();
     this.signal.throwIfAborted();
@@ -184,14 +194,18 @@ export class Call {
 
   #openSession({ resolved, succession }: Admitted, media: SessionMedia): VoiceSession {
     const { sessionId, hasCameras, adapters } = this.#transport;
+    const observers = this.#observers;
     return (this.#session = new VoiceSession(resolved, this.services, {
       ...media,
+      output: observedOutput(media.output, observers),
+      onRequest: observeWith(...observers.map(({ onRequest }) => onRequest)),
+      onCallerAudio: (samples, from) => observers.forEach((one) => one.onCallerAudio?.(samples, from)),
       sessionId,
       succession,
       cameras: hasCameras ? this.#cameras : undefined,
       hooks: this.#hooks,
       log: this.log,
-      emit: (event) => adapters.forEach((adapter) => adapter.onEvent(event)),
+      emit: (event) => [...adapters, ...observers].forEach((listener) => listener.onEvent?.(event)),
       end: this.end,
       onCrash: this.crash,
     }));
@@ -208,13 +222,17 @@ export class Call {
       this.log.error({ err: error }, 'The session did not close cleanly'),
     );
     const hooksClosed = sessionClosed.then(() => this.#hooks?.close());
+    const { recordedAs } = END_REASONS[reason];
+    const observersClosed = sessionClosed.then(() =>
+      Promise.all(this.#observers.map(async (observer) => observer.close(recordedAs))),
+    );
     try {
       for (const adapter of transport.adapters) adapter.close?.(reason, refusal);
       await transport.close(reason, sessionClosed, refusal);
       for (const adapter of transport.adapters) adapter.onClosed?.(reason, refusal);
     } finally {
       await transport.flush?.();
-      await Promise.all([this.#published?.track.close(true), hooksClosed]);
+      await Promise.all([this.#published?.track.close(true), hooksClosed, observersClosed]);
     }
   }
 }
