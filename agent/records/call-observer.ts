@@ -2,6 +2,7 @@ import type { CallEndReason } from '../../protocol/calls.js';
 import type { Person } from '../input/user-input.js';
 import type { AudioOutput } from '../output/speech-output.js';
 import type { ProviderObserver } from '../providers/instrumentation.js';
+import type { ResolvedSession } from '../session/config.js';
 import type { SessionEvent } from '../session/events.js';
 
 /** Follows one call and takes no part in it. Only `close` may wait for anything. */
@@ -17,6 +18,11 @@ export interface CallObserver {
   onAgentAudioCleared?(): void;
   /** The session has closed, and its last event has been emitted. */
   close(reason: CallEndReason): Promise<void> | void;
+}
+
+/** Whether a call's words may be stored: it has a stored history, or is a meeting that is not ephemeral. */
+export function keepsWords({ history, isMeeting, client }: ResolvedSession): boolean {
+  return history !== undefined || (isMeeting && !client.ephemeral);
 }
 
 /** The same output, with its audio shown to the observers. */

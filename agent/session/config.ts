@@ -42,8 +42,15 @@ export interface WorkerServices {
 
 export type ResolvedSession = Awaited<ReturnType<typeof resolveSession>>;
 
-/** Fetches the persona and history that a session's settings name, and resolves every default. */
-export async function resolveSession(session: Session, { historyStore, settings }: WorkerServices) {
+/**
+ * Fetches the persona and history that a session's settings name, and resolves every default. `isSharedRoom` is set
+ * for a room that several people may join.
+ */
+export async function resolveSession(
+  session: Session,
+  { historyStore, settings }: WorkerServices,
+  isSharedRoom = false,
+) {
   const signal = AbortSignal.timeout(LOAD_TIMEOUT_MS);
   const { config, persona_id: id, account_id, user, tools_config } = session;
   const { user_id } = user;
@@ -77,6 +84,7 @@ export async function resolveSession(session: Session, { historyStore, settings 
     client,
     persona,
     history,
+    isMeeting: isSharedRoom || config.ambient_intelligence === true,
     agentConfig: resolveAgentConfig(session, persona),
     /** The summaries that the client kept from earlier sessions. */
     restored: kept.map(({ summary = '', foundation = '', turn_count }) => ({

@@ -172,7 +172,7 @@ export class RoomTransport implements Transport {
     const { refusal: unpaid, policy } = await checkWallet(admitted.session, services.backend);
     if (unpaid) return unpaid;
     const session = { ...admitted.session, policy };
-    const resolved = await resolveSession(session, services).catch((error: unknown) =>
+    const resolved = await resolveSession(session, services, !this.#isRtvi).catch((error: unknown) =>
       refusal(explainLoadFailure(error).message),
     );
     if ('frames' in resolved) return resolved;
