@@ -89,6 +89,7 @@ export async function startBridge(options: {
   });
   const handoff = new ConnectionHandoff(server);
   if (options.listens ?? true) await handoff.listen(settings);
+  ownBackend?.startJobs(log);
   let retired = false;
 
   return {

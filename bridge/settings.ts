@@ -4,6 +4,7 @@ import { liveKitSettings, port, requiredText, url, wholeNumber } from '../common
 import { recycleSettings } from '../common/recycling.js';
 
 const duration = wholeNumber(100, 24 * 3_600_000);
+const retentionDays = wholeNumber(1, 36_500).optional();
 
 export const backendSettings = z.object({
   AVA_DATA_DIR: requiredText.describe(
@@ -23,6 +24,12 @@ export const backendSettings = z.object({
   ),
   AVA_SECRET: requiredText.describe(
     'The key for sealed data, the same on every bridge. Keep it with your backups. `npm start` generates it',
+  ),
+  AVA_CALL_RETENTION_DAYS: retentionDays.describe(
+    "Days after its end at which a call's record is deleted. Unset: never",
+  ),
+  AVA_USAGE_RETENTION_DAYS: retentionDays.describe(
+    'Days after which usage lines are replaced by their daily sums. Unset: never',
   ),
 });
 export type BackendSettings = z.output<typeof backendSettings>;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { accountRoutes } from './routes/accounts.js';
 import { billingRoutes } from './routes/billing.js';
+import { callRoutes } from './routes/calls.js';
 import { meetingRoutes } from './routes/meetings.js';
 import { operationRoutes } from './routes/operations.js';
 import { personaRoutes } from './routes/personas.js';
@@ -18,6 +19,7 @@ export const backendRoutes = {
   ...pluginRoutes,
   ...secretRoutes,
   ...meetingRoutes,
+  ...callRoutes,
   ...billingRoutes,
   ...operationRoutes,
   ...serviceRoutes,

@@ -1,10 +1,10 @@
 import { newId } from '../../common/ids.js';
 import type { RouteReply } from '../../protocol/backend.js';
 import { oldestFirst } from './database.js';
+import { lock } from './ledger-lock.js';
 import { decimal, toNano, toUsd } from './money.js';
 import type { Database, Tables } from './tables.js';
 import { Tokens } from './tokens.js';
-import { lock } from './wallets.js';
 
 const FIRST_ACCOUNT = 'acct_first';
 
@@ -79,23 +79,21 @@ export class Accounts {
   isDeleted(id: string): Promise<boolean> {
     return isDeleted(this.db, id);
   }
+}
 
-  /** Deletes the account and every row that refers to it, apart from its ledger. */
-  async delete(id: string): Promise<void> {
-    await this.db.transaction().execute(async (db) => {
-      const account = await lock(db, id);
-      if (!account) return;
-      const { paid } = await db
-        .selectFrom('topups')
-        .select(({ fn }) => fn.sum('nano_usd').as('paid'))
-        .where('account_id', '=', id)
-        .executeTakeFirstOrThrow();
-      const { created_at, nano_usd, last_line } = account;
-      await db
-        .insertInto('deleted_accounts')
-        .values({ id, created_at, deleted_at: Date.now(), paid_nano_usd: Number(paid), nano_usd, last_line })
-        .execute();
-      await db.deleteFrom('accounts').where('id', '=', id).execute();
-    });
-  }
+/** Deletes the account and every row that refers to it, apart from its ledger. `db` must be a transaction. */
+export async function deleteAccount(db: Database, id: string): Promise<void> {
+  const account = await lock(db, id);
+  if (!account) return;
+  const { paid } = await db
+    .selectFrom('topups')
+    .select(({ fn }) => fn.sum('nano_usd').as('paid'))
+    .where('account_id', '=', id)
+    .executeTakeFirstOrThrow();
+  const { created_at, nano_usd, last_line } = account;
+  await db
+    .insertInto('deleted_accounts')
+    .values({ id, created_at, deleted_at: Date.now(), paid_nano_usd: Number(paid), nano_usd, last_line })
+    .execute();
+  await db.deleteFrom('accounts').where('id', '=', id).execute();
 }

@@ -1,14 +1,21 @@
 import type { Registry } from 'prom-client';
+import type { Logger } from '../../common/log.js';
 import type { Service } from '../../common/service.js';
 import type { BackendApi, Key, RouteInput, RouteName, RouteReply } from '../../protocol/backend.js';
+import { Calls } from '../calls/calls.js';
+import { CutOffWatch, WATCH_MS } from '../calls/cut-off.js';
 import { HttpError, sameKey, unauthorized } from '../http.js';
 import type { BackendSettings } from '../settings.js';
 import { Accounts } from './accounts.js';
 import { Catalogue } from './catalogue.js';
 import { describeFailure, openDatabase } from './database.js';
 import { createHandlers, runRoute, type Handlers } from './handlers.js';
+import { Jobs, repeating } from './jobs.js';
 import { SealedValues } from './sealed-values.js';
 import { Tokens, type Token } from './tokens.js';
+import { expireUsage } from './usage-expiry.js';
+
+const EXPIRY_MS = 600_000;
 
 interface Principal {
   key: Key | 'widget';
@@ -18,6 +25,7 @@ interface Principal {
 /** The built-in backend. `backendRouter` serves it over HTTP, which the management commands do not load. */
 export interface Backend extends Service {
   handlers: Handlers;
+  calls: Calls;
   authenticate: (key: string) => Promise<Principal>;
   readMetrics: () => Promise<Registry>;
   /** Runs a route in this process, as the admin key would. Whatever fails throws an `HttpError`. */
@@ -26,6 +34,8 @@ export interface Backend extends Service {
   firstToken(): Promise<string>;
   /** Records `AVA_SECRET` as current, unless a stored value needs another. True if it replaced an earlier one. */
   recordSecret(): Promise<boolean>;
+  /** Starts the background work, which `stop` ends. A management command does not call this. */
+  startJobs(log: Logger): void;
 }
 
 export async function openBackend(settings: BackendSettings): Promise<Backend> {
@@ -35,7 +45,19 @@ export async function openBackend(settings: BackendSettings): Promise<Backend> {
   const db = await openDatabase(engine);
   await new Catalogue(db, settings.AVA_SECRET).classifyOlder();
   const sealedValues = new SealedValues(db, settings.AVA_SECRET);
-  const handlers = createHandlers(db, settings.AVA_SECRET, async () => engine.erase?.(db));
+  const erase = async () => engine.erase?.(db);
+  const calls = new Calls(db, settings.AVA_CALL_RETENTION_DAYS);
+  const handlers = createHandlers(db, settings.AVA_SECRET, erase, calls);
+  const cutOffWatch = new CutOffWatch(db, calls.transact);
+  const jobs = new Jobs([
+    repeating('cut-off calls', WATCH_MS, () => cutOffWatch.check()),
+    repeating('call retention', EXPIRY_MS, async (signal) => {
+      if (await calls.expire(signal)) await erase();
+    }),
+    repeating('usage retention', EXPIRY_MS, async (signal) => {
+      if (settings.AVA_USAGE_RETENTION_DAYS) await expireUsage(db, settings.AVA_USAGE_RETENTION_DAYS, signal);
+    }),
+  ]);
 
   async function authenticate(key: string): Promise<Principal> {
     if (sameKey(key, settings.AVA_ADMIN_KEY)) return { key: 'admin' };
@@ -56,6 +78,7 @@ export async function openBackend(settings: BackendSettings): Promise<Backend> {
 
   return {
     handlers,
+    calls,
     authenticate,
     async readMetrics() {
       const { readMetrics } = await import('../operations/metrics.js');
@@ -64,6 +87,10 @@ export async function openBackend(settings: BackendSettings): Promise<Backend> {
     admin: { call },
     firstToken: () => new Accounts(db).firstToken(settings.AVA_SECRET),
     recordSecret: () => sealedValues.recordSecret(),
-    stop: () => db.destroy(),
+    startJobs: (log) => jobs.start(log),
+    async stop() {
+      await jobs.stop();
+      await db.destroy();
+    },
   };
 }

@@ -9,13 +9,15 @@ import {
 import { id as wellFormedId } from '../../protocol/memory.js';
 import { persona } from '../../protocol/persona.js';
 import { unknownField } from '../../protocol/unknown-fields.js';
+import type { Calls } from '../calls/calls.js';
 import { HttpError, notFound } from '../http.js';
 import { LiveSessions } from '../operations/live-sessions.js';
 import { listProviders, readSeries } from '../operations/metric-store.js';
 import { Reports } from '../operations/reports.js';
-import { Accounts } from './accounts.js';
+import { Accounts, deleteAccount } from './accounts.js';
 import { Catalogue } from './catalogue.js';
 import { Connections } from './connections.js';
+import { snapshot } from './database.js';
 import { countErasures } from './end-users.js';
 import { History } from './history.js';
 import { Personas } from './personas.js';
@@ -23,7 +25,7 @@ import { RoomClaims } from './room-claims.js';
 import { Seal } from './seal.js';
 import { SealedValues } from './sealed-values.js';
 import { reviewPrices } from './price-review.js';
-import { listSpend, listUsage, sumUsage } from './usage.js';
+import { listAllUsage, listSpend, listUsage, sumUsage } from './usage.js';
 import type { Database } from './tables.js';
 import { listPrices, readTariff, refuseRepeatedPrices, writeTariff } from './tariff.js';
 import { claimsOf, Tokens, type Token } from './tokens.js';
@@ -52,7 +54,12 @@ export async function runRoute(
   return route.reply.parse(await handle(input.data, caller));
 }
 
-export function createHandlers(db: Database, secret: string, erase: () => Promise<void>): Handlers {
+export function createHandlers(
+  db: Database,
+  secret: string,
+  erase: () => Promise<void>,
+  calls: Calls,
+): Handlers {
   const accounts = new Accounts(db);
   const tokens = new Tokens(db);
   const personas = new Personas(db);
@@ -108,7 +115,7 @@ export function createHandlers(db: Database, secret: string, erase: () => Promis
       await tokens.revokeAll(id);
       await history.delete({ id });
       await transcripts.deleteAll(id);
-      await accounts.delete(id);
+      await calls.erasure.deleteAll(id, (db) => deleteAccount(db, id));
       await erase();
       return {};
     },
@@ -149,7 +156,10 @@ export function createHandlers(db: Database, secret: string, erase: () => Promis
     async deletePersona({ id }, caller) {
       const row = await ownPersona(id, caller);
       await history.delete({ id: row.account_id, persona_id: id });
+      await calls.erasure.erase({ account_id: row.account_id, persona_id: id });
       await personas.delete(row);
+      // A call may have begun while the others were being erased.
+      await calls.erasure.erase({ account_id: row.account_id, persona_id: id });
       await erase();
       return {};
     },
@@ -166,6 +176,7 @@ export function createHandlers(db: Database, secret: string, erase: () => Promis
       await ownHistory(input, caller);
       const deleted_turns = await history.delete(input);
       if (!input.persona_id) await transcripts.deleteAll(input.id, input.user_id);
+      await calls.erasure.erase({ ...input, account_id: input.id });
       await erase();
       return { deleted_turns };
     },
@@ -178,7 +189,8 @@ export function createHandlers(db: Database, secret: string, erase: () => Promis
     getRoomTranscript: async ({ room, account_id, ...paging }, caller) =>
       transcripts.ofRoom(room, paging, await namedOrOwn(account_id, caller)),
     async deleteTranscript({ id }, caller) {
-      await transcripts.delete(id, caller?.account_id);
+      await calls.erasure.eraseCall(await transcripts.ownerOf(id, caller?.account_id), id);
+      await transcripts.delete(id);
       await erase();
       return {};
     },
@@ -199,6 +211,26 @@ export function createHandlers(db: Database, secret: string, erase: () => Promis
     listOrphanedRooms: async () => ({ rooms: await roomClaims.orphans() }),
     async releaseRoomClaim(input) {
       await roomClaims.release(input);
+      return {};
+    },
+
+    async listCalls(input, caller) {
+      await ownAccount(input.id, caller);
+      return calls.list(input, input.id);
+    },
+    listAllCalls: (input, caller) => calls.list(input, caller?.account_id),
+    getCall: ({ id }, caller) => calls.get(id, caller?.account_id),
+    async endCall({ id }, caller) {
+      await calls.end(id, caller?.account_id);
+      return {};
+    },
+    async deleteCall({ id }, caller) {
+      await calls.delete(id, caller?.account_id);
+      await erase();
+      return {};
+    },
+    async storeCalls(input) {
+      await calls.store(input);
       return {};
     },
 
@@ -254,9 +286,10 @@ export function createHandlers(db: Database, secret: string, erase: () => Promis
       await ownLedger(input.id, caller);
       return listUsage(db, input);
     },
+    listAllUsage: (input) => listAllUsage(db, input),
     async sumUsage(input, caller) {
       await ownLedger(input.id, caller);
-      return sumUsage(db, input);
+      return snapshot(db, (db) => sumUsage(db, input));
     },
     getPrices: async () => (await readTariff(db)).prices,
     async setPrices(input) {
@@ -294,17 +327,18 @@ export function createHandlers(db: Database, secret: string, erase: () => Promis
       const claims = await claimsOf(token, held);
       if (widget) user_id = claims.user_id;
       const erasures = user_id ? await countErasures(db, { account_id, user_id }) : undefined;
-      const grant = { account_id, token_id: held.id, widget, ...claims, erasures };
+      const holder = { account_id, token_id: held.id };
+      const grant = { ...holder, widget, ...claims, erasures };
       if (held.persona_id) return { grant: { ...grant, persona_id: held.persona_id } };
 
       if (!persona_id && tools_config) {
         persona_id = (await seal.decrypt(held.account_id, tools_config))?.id;
-        if (!persona_id) return { refusal: 'tools_config' };
+        if (!persona_id) return { refusal: 'tools_config', ...holder };
       }
       if (!persona_id) return { grant };
       const known =
         wellFormedId.safeParse(persona_id).success && (await personas.find(persona_id, held.account_id));
-      return known ? { grant: { ...grant, persona_id } } : { refusal: 'persona' };
+      return known ? { grant: { ...grant, persona_id } } : { refusal: 'persona', ...holder };
     },
     async loadPersona({ id, account_id, tools_config }) {
       const row = await personas.get(id, account_id);

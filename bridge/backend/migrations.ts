@@ -1,4 +1,5 @@
 import { sql, type ColumnDefinitionBuilder } from 'kysely';
+import { addCallRecords } from '../calls/schema.js';
 import type { Database } from './tables.js';
 
 type Column = ColumnDefinitionBuilder;
@@ -346,7 +347,15 @@ async function addPluginAccess(db: Database): Promise<void> {
 }
 
 /** A migration's version is its place here, from 1. A released one never changes: add another. */
-const migrations = [createTables, addMonitoring, addListPrices, keepLedgers, addEndUsers, addPluginAccess];
+const migrations = [
+  createTables,
+  addMonitoring,
+  addListPrices,
+  keepLedgers,
+  addEndUsers,
+  addPluginAccess,
+  addCallRecords,
+];
 
 /**
  * To be run in one transaction that keeps other processes out. Kysely's own migrator gives SQLite neither

@@ -1,25 +1,26 @@
 import type { Kysely } from 'kysely';
 import type { PricedBy, UsageKind, Variant } from '../../protocol/billing.js';
 import type { MetricRow } from '../../protocol/metrics.js';
+import type { CallTables } from '../calls/schema.js';
 
 /**
  * Free text is stored as JSON, which escapes what a database would refuse or change: NUL and lone surrogates.
  * Rows are ordered by numbers alone, because the order of text depends on the database's collation.
  */
-type Json = string;
+export type Json = string;
 
 /** From `userKey`. The `user_id` itself is only in a row's `body`, which deletion overwrites. */
 type UserKey = string;
 
 /** Times are milliseconds since the epoch. Money is whole billionths of a US dollar. */
-export interface Tables {
+export interface Tables extends CallTables {
   migrations: { version: number };
   accounts: {
     id: string;
     name: Json;
     created_at: number;
     last_position: number;
-    /** The balance: `topups` less `usage_lines`. Those only grow, each in a transaction that also sets this. */
+    /** The balance: `topups` less all usage, expired or not. Each is added in a transaction that also sets this. */
     nano_usd: number;
     /** The `position` of the latest usage line. */
     last_line: number;

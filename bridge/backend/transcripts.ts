@@ -135,14 +135,17 @@ export class Transcripts {
     return this.#page(meetingsOf(this.db, accountId).where('room', 'in', names), paging);
   }
 
-  async delete(id: string, accountId?: string): Promise<void> {
-    const meeting = await meetingsOf(this.db, accountId).where('id', '=', id).executeTakeFirst();
-    if (!meeting) throw notFound('transcript');
-    await this.#delete(id);
+  /** The account that a meeting belongs to. */
+  async ownerOf(id: string, accountId?: string): Promise<string> {
+    const meeting = await meetingsOf(this.db, accountId)
+      .select('account_id')
+      .where('id', '=', id)
+      .executeTakeFirstOrThrow(() => notFound('transcript'));
+    return meeting.account_id;
   }
 
   async deleteAll(accountId: string, userId?: string): Promise<void> {
-    for (const { id } of await meetingsOf(this.db, accountId, userId).execute()) await this.#delete(id);
+    for (const { id } of await meetingsOf(this.db, accountId, userId).execute()) await this.delete(id);
   }
 
   async #page(meetings: Meetings, { after, limit }: Paging): Promise<RouteReply<'getTranscript'>> {
@@ -165,7 +168,7 @@ export class Transcripts {
     };
   }
 
-  async #delete(id: string): Promise<void> {
+  async delete(id: string): Promise<void> {
     const some = this.db
       .selectFrom('transcript_lines')
       .select('id')

@@ -5,7 +5,7 @@ import { oldestFirst, snapshot } from './database.js';
 import { toUsd } from './money.js';
 import type { Database, Tables } from './tables.js';
 
-const DAY_MS = 86_400_000;
+export const DAY_MS = 86_400_000;
 const GROUP_COLUMNS = { session: 'session_id', kind: 'kind', day: 'day' } as const;
 /** Hides the noise of adding binary fractions, which differs between the databases. Costs are integers. */
 const QUANTITY_DECIMALS = 6;
@@ -77,7 +77,52 @@ export async function listUsage(
   };
 }
 
-/** Days and kinds come in order, and sessions in the order of their first lines. */
+/** A cursor is a line's day, its position and its account. */
+export async function listAllUsage(
+  db: Database,
+  { from, to, after, limit }: ParsedInput<'listAllUsage'>,
+): Promise<RouteReply<'listAllUsage'>> {
+  let lines = db.selectFrom('usage_lines').selectAll();
+  if (to) lines = lines.where('day', '<=', dayNumber(to));
+  const [, day, position, account] = /^(-?\d{1,7})\.(\d{1,15})\.([\w.:-]+)$/.exec(after ?? '') ?? [];
+  if (after && !account) throw new HttpError(400, "after: expected the previous page's `next`");
+  // Given two lower bounds, SQLite may start from the farther one.
+  if (account && (!from || Number(day) >= dayNumber(from))) {
+    lines = lines.where((row) =>
+      row(
+        row.refTuple('day', 'account_id', 'position'),
+        '>',
+        row.tuple(Number(day), account, Number(position)),
+      ),
+    );
+  } else if (from) lines = lines.where('day', '>=', dayNumber(from));
+  const rows = await lines
+    .orderBy('day')
+    .orderBy('account_id')
+    .orderBy('position')
+    .limit(limit + 1)
+    .execute();
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return {
+    lines: rows.slice(0, limit).map((row) => ({ ...describe(row), account_id: row.account_id })),
+    next: last && `${last.day}.${last.position}.${last.account_id}`,
+  };
+}
+
+function expiredSums(db: Database, { id, from, to }: Omit<ParsedInput<'sumUsage'>, 'by'>) {
+  let sums = db.selectFrom('expired_usage').selectAll().where('account_id', '=', id);
+  if (from) sums = sums.where('day', '>=', dayNumber(from));
+  if (to) sums = sums.where('day', '<=', dayNumber(to));
+  return sums.orderBy('day').execute();
+}
+
+const costOf = (rows: { nano_usd: number | string | bigint }[]) =>
+  toUsd(rows.reduce((sum, row) => sum + Number(row.nano_usd), 0));
+
+/**
+ * Days and kinds come in order, and sessions in the order of their first lines. `db` should be a snapshot, so that
+ * a line that expires meanwhile counts once.
+ */
 export async function sumUsage(
   db: Database,
   { by, ...filter }: ParsedInput<'sumUsage'>,
@@ -93,12 +138,16 @@ export async function sumUsage(
     .groupBy([column, 'kind'])
     .orderBy(({ fn }) => fn.min('position'))
     .execute();
+  const expired = await expiredSums(db, filter);
+  if (by !== 'session' && !filter.session_id)
+    rows.push(...expired.map((sum) => ({ ...sum, group: sum[by] })));
 
   const groups = new Map<string, { quantities: Record<string, number>; nano_usd: number }>();
   for (const row of rows) {
     const key = typeof row.group === 'number' ? dayName(row.group) : row.group;
     const group = groups.get(key) ?? { quantities: {}, nano_usd: 0 };
-    group.quantities[row.kind] = Number(Number(row.quantity).toFixed(QUANTITY_DECIMALS));
+    const quantity = Number(row.quantity) + (group.quantities[row.kind] ?? 0);
+    group.quantities[row.kind] = Number(quantity.toFixed(QUANTITY_DECIMALS));
     group.nano_usd += Number(row.nano_usd);
     groups.set(key, group);
   }
@@ -108,7 +157,31 @@ export async function sumUsage(
     cost_usd: toUsd(nano_usd),
   }));
   if (by !== 'session') totals.sort((a, b) => (a.key < b.key ? -1 : 1));
-  return { totals, cost_usd: toUsd(rows.reduce((sum, row) => sum + Number(row.nano_usd), 0)) };
+  const last = expired.at(-1);
+  return {
+    totals,
+    cost_usd: costOf(rows),
+    expired: last && { through: dayName(last.day), cost_usd: costOf(expired) },
+  };
+}
+
+/** Adds lines to the cost of the calls that have a record. A record that is stored later starts from their sum. */
+export async function addToCalls(
+  db: Database,
+  accountId: string,
+  lines: Tables['usage_lines'][],
+): Promise<void> {
+  const costs = new Map<string, number>();
+  for (const { session_id, nano_usd } of lines)
+    costs.set(session_id, nano_usd + (costs.get(session_id) ?? 0));
+  for (const [id, cost] of costs) {
+    await db
+      .updateTable('calls')
+      .set((row) => ({ nano_usd: row('nano_usd', '+', cost) }))
+      .where('id', '=', id)
+      .where('account_id', '=', accountId)
+      .execute();
+  }
 }
 
 const DAYS = 30;

@@ -3,15 +3,15 @@ import { describeFirstIssue } from '../../common/validation.js';
 import type { ParsedInput, RouteReply } from '../../protocol/backend.js';
 import { plausibleLine, usageLine, type UsageLine } from '../../protocol/billing.js';
 import { HttpError, notFound } from '../http.js';
+import { lock, lockLedger, type Ledger } from './ledger-lock.js';
 import { decimal, toNano, toUsd } from './money.js';
 import { noteModelsUsed } from './price-review.js';
-import { addToSpend, usageRow } from './usage.js';
+import { expiredAmong } from './usage-expiry.js';
+import { addToCalls, addToSpend, usageRow } from './usage.js';
 import type { Database, Tables } from './tables.js';
 import { pricing, readTariff } from './tariff.js';
 
 type Account = Tables['accounts'];
-/** A balance, and the table that holds it. */
-type Ledger = Pick<Account, 'id' | 'nano_usd' | 'last_line'> & { table: 'accounts' | 'deleted_accounts' };
 
 const OUT_OF_RANGE = 'more than a wallet can count exactly';
 
@@ -29,26 +29,6 @@ function describe(account: Account): RouteReply<'readWallet'> {
 }
 
 const update = (db: Database, id: string) => db.updateTable('accounts').where('id', '=', id).returningAll();
-
-/** Until the transaction ends, nobody else writes to the account's ledger. */
-export function lock(db: Database, id: string): Promise<Account | undefined> {
-  return update(db, id)
-    .set((row) => ({ nano_usd: row.ref('nano_usd') }))
-    .executeTakeFirst();
-}
-
-/** A deleted account's calls report their last usage after it has gone. */
-async function lockLedger(db: Database, id: string): Promise<Ledger | undefined> {
-  const account = await lock(db, id);
-  if (account) return { ...account, table: 'accounts' };
-  const deleted = await db
-    .updateTable('deleted_accounts')
-    .set((row) => ({ nano_usd: row.ref('nano_usd') }))
-    .where('id', '=', id)
-    .returningAll()
-    .executeTakeFirst();
-  return deleted && { ...deleted, table: 'deleted_accounts' };
-}
 
 /**
  * Records a locked account's new usage lines. Returns the balance, each line's cost, and the lines that would
@@ -69,10 +49,11 @@ async function debit(db: Database, account: Ledger, lines: UsageLine[]) {
   const counted = new Map(earlier.map((line) => [line.id, line.nano_usd]));
   if (ids.every((id) => counted.has(id))) return { nano_usd, overflowing, counted };
 
+  const expired = await expiredAmong(db, account.id, lines);
   const costOf = pricing(await readTariff(db));
   const rows = [];
   for (const line of lines) {
-    if (counted.has(line.id)) continue;
+    if (counted.has(line.id) || expired.has(line.id)) continue;
     const priced = costOf(line);
     const cost = priced.nano_usd;
     if (Number.isSafeInteger(cost) && Number.isSafeInteger(nano_usd - cost)) {
@@ -84,6 +65,7 @@ async function debit(db: Database, account: Ledger, lines: UsageLine[]) {
   if (rows.length > 0) {
     await db.insertInto('usage_lines').values(rows).execute();
     await addToSpend(db, rows);
+    await addToCalls(db, account.id, rows);
     if (account.table === 'accounts') await noteModelsUsed(db, rows);
     await db.updateTable(account.table).set({ nano_usd, last_line }).where('id', '=', account.id).execute();
   }

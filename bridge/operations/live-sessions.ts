@@ -54,18 +54,54 @@ export async function revokedSessions(db: Database, reporter_id: string): Promis
   return rows.map(({ id }) => id);
 }
 
-/**
- * Which of these sessions have not ended, and when each was last reported. No report could arrive while the backend
- * was down, so until `STALE_MS` after `upSince` a silent process still counts.
- */
-export async function lastReports(db: Database, accountId: string, ids: string[], upSince: number) {
+/** A process's sessions that their accounts have asked to end, perhaps before it first reported them. */
+export async function endedCalls(db: Database, reporter_id: string): Promise<string[]> {
   const rows = await db
+    .selectFrom('live_sessions')
+    .select('id')
+    .where('reporter_id', '=', reporter_id)
+    .where((session) =>
+      session(
+        session.selectFrom('calls').select('calls.ending').whereRef('calls.id', '=', 'live_sessions.id'),
+        '=',
+        1,
+      ),
+    )
+    .execute();
+  return rows.map(({ id }) => id);
+}
+
+/** Marks an account's session to be ended, if a process lists it. */
+export async function orderEnd(db: Database, account_id: string, id: string): Promise<void> {
+  await db
+    .updateTable('live_sessions')
+    .set({ ending: 1 })
+    .where((row) => row.and({ account_id, id }))
+    .execute();
+}
+
+export async function accountOfSession(db: Database, id: string): Promise<string | undefined> {
+  const session = db.selectFrom('live_sessions').select('account_id').where('id', '=', id);
+  return (await session.executeTakeFirst())?.account_id;
+}
+
+/** Which of these sessions were in their process's last report, however old, and when that came. */
+export function reportsOf(db: Database, accountId: string, ids: string[]) {
+  return db
     .selectFrom('live_sessions')
     .innerJoin('reporters', 'reporters.id', 'reporter_id')
     .select(['live_sessions.id', 'reported_at'])
     .where('account_id', '=', accountId)
     .where('live_sessions.id', 'in', ids)
     .execute();
+}
+
+/**
+ * Which of these sessions have not ended, and when each was last reported. No report could arrive while the backend
+ * was down, so until `STALE_MS` after `upSince` a silent process still counts.
+ */
+export async function lastReports(db: Database, accountId: string, ids: string[], upSince: number) {
+  const rows = await reportsOf(db, accountId, ids);
   return rows.filter(({ reported_at }) => Math.max(reported_at, upSince) >= Date.now() - STALE_MS);
 }
 

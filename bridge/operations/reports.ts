@@ -1,6 +1,6 @@
 import type { ParsedInput, RouteReply } from '../../protocol/backend.js';
 import type { Database } from '../backend/tables.js';
-import { revokedSessions, storeSessions } from './live-sessions.js';
+import { endedCalls, revokedSessions, storeSessions } from './live-sessions.js';
 import { deleteOldMetrics, minuteNow, storeMetrics } from './metric-store.js';
 
 /** A reporter's row prevents counting its metrics twice, so it is kept longer than most outages last. */
@@ -25,6 +25,7 @@ export class Reports {
         .returning('serial')
         .executeTakeFirstOrThrow();
       const ended = await storeSessions(db, id, sessions);
+      if (sessions.length > 0) ended.push(...(await endedCalls(db, id)));
       const revoked = sessions.length > 0 ? await revokedSessions(db, id) : [];
       if (rows.length > 0 && serial > last.serial) {
         await db.updateTable('reporters').set({ serial }).where('id', '=', id).execute();

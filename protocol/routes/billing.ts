@@ -18,11 +18,18 @@ const reviewedPrice = price.extend({
   warning: z.string().optional().describe('Why the row matches no usage. Ignored in a request'),
 });
 const product = { kind: usageKind, provider: z.string(), model: z.string() };
-const usageFilter = z.object({
-  id,
-  session_id: id.optional(),
+const days = {
   from: z.iso.date().optional().describe('The first day, in UTC'),
   to: z.iso.date().optional().describe('The last day, in UTC'),
+};
+const usageFilter = z.object({ id, session_id: id.optional(), ...days });
+const paging = {
+  after: z.string().max(300).optional().describe("The previous page's `next`"),
+  limit: numeric(z.number().int().min(1).max(1000)).default(1000),
+};
+const recordedLine = usageLine.extend({
+  cost_usd: z.number(),
+  priced_by: pricedBy.optional().describe('Absent from lines recorded before there were list prices'),
 });
 
 export const billingRoutes = {
@@ -48,19 +55,16 @@ export const billingRoutes = {
     key: 'account',
     summary:
       "One page of an account's usage lines, as they were recorded. The admin key also reads a deleted account's",
-    input: usageFilter.extend({
-      after: z.string().max(300).optional().describe("The previous page's `next`"),
-      limit: numeric(z.number().int().min(1).max(1000)).default(1000),
-    }),
-    reply: z.object({
-      lines: z.array(
-        usageLine.omit({ account_id: true }).extend({
-          cost_usd: z.number(),
-          priced_by: pricedBy.optional().describe('Absent from lines recorded before there were list prices'),
-        }),
-      ),
-      next: z.string().optional(),
-    }),
+    input: usageFilter.extend(paging),
+    reply: z.object({ lines: z.array(recordedLine.omit({ account_id: true })), next: z.string().optional() }),
+  },
+  listAllUsage: {
+    method: 'GET',
+    path: '/api/usage',
+    key: 'admin',
+    summary: "One page of every account's usage lines, deleted accounts included, by day and then by account",
+    input: z.strictObject({ ...days, ...paging }),
+    reply: z.object({ lines: z.array(recordedLine), next: z.string().optional() }),
   },
   sumUsage: {
     method: 'GET',
@@ -77,6 +81,12 @@ export const billingRoutes = {
         }),
       ),
       cost_usd: z.number(),
+      expired: z
+        .object({ through: z.iso.date().describe('Their last day'), cost_usd: z.number() })
+        .optional()
+        .describe(
+          "All of the account's expired lines of these days. Totals by session or of one session leave them out",
+        ),
     }),
   },
   getPrices: {

@@ -46,7 +46,13 @@ export const serviceRoutes = {
     }),
     reply: z.union([
       z.object({ grant }),
-      z.object({ refusal: z.enum(['token', 'persona', 'tools_config']) }),
+      z.object({
+        refusal: z.enum(['token', 'persona', 'tools_config']),
+        account_id: id
+          .optional()
+          .describe('With `token_id`, if the token is valid. The refusal then gets a call record'),
+        token_id: id.optional(),
+      }),
     ]),
   },
   loadPersona: {

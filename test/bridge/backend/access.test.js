@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { backendRoutes } from '../../../protocol/backend.js';
 import {
+  callUpdate,
   ids,
   KEYS,
   MIRA,
@@ -45,6 +46,10 @@ const reaches = (me, them) => {
     getTranscript: [{ id: them.session_id }],
     deleteTranscript: [{ id: them.session_id }],
     getRoomTranscript: [{ room: them.session_id }, { room: them.session_id, account_id: them.id }],
+    listCalls: [{ id: them.id }],
+    getCall: [{ id: them.session_id }],
+    endCall: [{ id: them.session_id }],
+    deleteCall: [{ id: them.session_id }],
     topUp: [{ account_id: them.id, id: 'gift', amount_usd: 1 }],
     setBillingPolicy: [{ id: them.id, postpaid: true, exempt_sources: [] }],
     listUsage: [{ id: them.id }],
@@ -77,6 +82,9 @@ const NAME_NOTHING = [
   'getSeries',
   'listProviders',
   'listSpend',
+  'listAllUsage',
+  'listAllCalls',
+  'storeCalls',
   'getPrices',
   'setPrices',
   'getListPrices',
@@ -110,6 +118,11 @@ const NOBODY = {
   widget_id: 'tok_y',
   tools_config: 'x',
 };
+const refusalOf = (account_id, refusal) => ({
+  refusal,
+  account_id,
+  token_id: expect.stringMatching(/^tok_/),
+});
 
 onEachDatabase(() => {
   test.for(ROUTES.filter(([name]) => !NAME_NOTHING.includes(name)).map(([name]) => name))(
@@ -123,6 +136,7 @@ onEachDatabase(() => {
       const id = (them.session_id = `sess_${them.id}`);
       const lines = [{ id: 'l1', kind: 'join', speaker: 'Ravi', text: '', timestamp: turn('t1').timestamp }];
       await site.service.storeTranscript({ id, account_id: them.id, room: id, lines });
+      await site.service.storeCalls({ updates: [callUpdate(id, them.id, { user_id: 'ravi' })] });
       await site.admin.putPlugin(TORCH);
       await them.api.connectPlugin({ id: them.id, plugin_id: 'torch' });
       const holdings = () =>
@@ -130,6 +144,8 @@ onEachDatabase(() => {
           them.api.listTokens({ id: them.id }),
           them.api.listPersonas(),
           them.api.getTranscript({ id }),
+          them.api.getCall({ id }),
+          them.api.listAllCalls(),
           them.api.listAccountPlugins({ id: them.id }),
           site.service.loadMemory(them.at),
           site.service.readWallet({ id: them.id }),
@@ -247,7 +263,7 @@ onEachDatabase(() => {
     expect(await admit()).toEqual({ grant });
     expect(await admit(me.persona_id)).toEqual({ grant: { ...grant, persona_id: me.persona_id } });
     for (const id of [them.persona_id, me.persona_id.toUpperCase(), 'x', '\0', '\ud800', 'x'.repeat(9000)]) {
-      expect(await admit(id)).toEqual({ refusal: 'persona' });
+      expect(await admit(id)).toEqual(refusalOf(me.id, 'persona'));
     }
   });
 
@@ -267,7 +283,7 @@ onEachDatabase(() => {
       '\0',
       '....',
     ]) {
-      expect(await admit({ tools_config })).toEqual({ refusal: 'tools_config' });
+      expect(await admit({ tools_config })).toEqual(refusalOf(me.id, 'tools_config'));
       expect(await admit({ tools_config, persona_id: me.persona_id })).toHaveProperty('grant');
       expect(await site.service.loadPersona({ ...me.at, tools_config })).toEqual({
         id: me.persona_id,
@@ -287,7 +303,7 @@ onEachDatabase(() => {
     expect(await name({ tools_config, ...other })).toBe('Other');
 
     await api.deletePersona(at);
-    expect(await site.service.admit({ token, tools_config })).toEqual({ refusal: 'persona' });
+    expect(await site.service.admit({ token, tools_config })).toEqual(refusalOf(at.account_id, 'persona'));
     expect(await status(name({ tools_config }))).toBe(404);
   });
 });

@@ -43,6 +43,17 @@ export const usageLine = (id, fields) => ({
   timestamp,
   ...fields,
 });
+/** An update for `storeCalls`. */
+export const callUpdate = (id, account_id, fields) => ({
+  id,
+  account_id,
+  token_id: 'tok',
+  protocol: 'ava',
+  transport: 'socket',
+  client_source: 'web',
+  started_at: timestamp,
+  ...fields,
+});
 export const ids = (rows) => rows.map(({ id }) => id);
 
 /** Every route as a function that calls it over HTTP with this key. */
