@@ -68,6 +68,7 @@ export class Socket {
       if (last.message.startsWith('Authentication failed')) return explain('token');
       return explain(code === POLICY_VIOLATION ? 'refused' : 'unavailable', last.message);
     }
+    if (last?.type === 'self_disconnect' && last.end_reason) return explain('hung_up');
     // The server says the same when it restarts as when the caller has gone quiet. Only the code differs.
     if (last && code !== SERVICE_RESTART) return explain('idle');
     return explain(this.#wasOpen ? 'lost' : 'unreachable');

@@ -34,7 +34,25 @@ const INTERRUPTED: Omit<Ending, 'recordedAs'> = {
   isInterruption: true,
 };
 
+/** The reasons for which a persona's call control ends a call, after a goodbye. */
+export const HANG_UPS = ['agent_hangup', 'idle', 'max_duration'] as const;
+export type HangUpReason = (typeof HANG_UPS)[number];
+
+export function isHangUp(reason: string): reason is HangUpReason {
+  return HANG_UPS.some((known) => known === reason);
+}
+
+/** Of the two reasons that clients know, `abandoned` is the one that does not suggest a broken connection. */
+function hangUp(reason: HangUpReason): Ending {
+  return { recordedAs: reason, frame: { type: 'self_disconnect', reason: 'abandoned', end_reason: reason } };
+}
+
 const ENDINGS = {
+  /** The model called `end_call`. */
+  agent_hangup: hangUp('agent_hangup'),
+  /** The caller answered none of the persona's `idle` prompts. */
+  idle: hangUp('idle'),
+  max_duration: hangUp('max_duration'),
   /** Nobody said anything for `SESSION_ABANDON_MS`. */
   abandoned: { recordedAs: 'idle', frame: { type: 'self_disconnect', reason: 'abandoned' } },
   /** Billing stopped the session, and the client has been told. */

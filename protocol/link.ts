@@ -4,6 +4,7 @@ import { sessionConfig } from './ava/config.js';
 import { serverFrame } from './ava/server-frames.js';
 import { callId, toggles } from './ava/tools.js';
 import { billingPolicy } from './billing.js';
+import { HANG_UPS } from './end-reasons.js';
 import { endUser, widgetClaims } from './end-user.js';
 import { serverMessage } from './rtvi/messages.js';
 
@@ -76,7 +77,16 @@ export const toBridge = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('rtvi'), message: serverMessage }),
   z.object({
     kind: z.literal('ended'),
-    reason: z.enum(['abandoned', 'blocked', 'dismissed', 'failed', 'operator', 'revoked', 'shutdown']),
+    reason: z.enum([
+      'abandoned',
+      'blocked',
+      'dismissed',
+      'failed',
+      'operator',
+      'revoked',
+      'shutdown',
+      ...HANG_UPS,
+    ]),
   }),
   z.object({ kind: z.literal('refused'), message: z.string() }),
 ]);

@@ -1,6 +1,7 @@
 import type { WebSocket } from 'ws';
 import type { Link } from '../../common/link.js';
 import { MicAudio } from '../../common/mic-audio.js';
+import { isHangUp } from '../../protocol/end-reasons.js';
 import type { Session, ToAgent, ToBridge } from '../../protocol/link.js';
 import { rtviRoomName } from '../meetings/room-name.js';
 import { SocketSession, type CloseReason, type FrameRelay, type SessionContext } from '../sockets/session.js';
@@ -64,6 +65,7 @@ export class RtviSession extends SocketSession<ClientFrame> {
       for (const ending of this.#openStreams.closingFrames()) this.client.send(ending);
     if (closeReason.kind === 'refused' || closeReason.kind === 'unpaid')
       this.client.sendFatalError(closeReason.message);
-    else if (closeReason.kind !== 'dismissed') this.client.sendFatalError(CLOSE_MESSAGES[closeReason.kind]);
+    else if (closeReason.kind !== 'dismissed' && !isHangUp(closeReason.kind))
+      this.client.sendFatalError(CLOSE_MESSAGES[closeReason.kind]);
   }
 }

@@ -9,7 +9,7 @@ import type { Link } from '../../common/link.js';
 import type { Logger } from '../../common/log.js';
 import type { Metrics } from '../../common/metrics.js';
 import { DEFAULT_SOURCE } from '../../protocol/ava/client-sources.js';
-import { FORCED_ENDS, isForcedEnd } from '../../protocol/end-reasons.js';
+import { FORCED_ENDS, isForcedEnd, type HangUpReason } from '../../protocol/end-reasons.js';
 import type { Session, ToAgent, ToBridge } from '../../protocol/link.js';
 import { Capacity, NO_WORKER } from '../capacity.js';
 import type { LiveKitApi } from '../room/livekit-api.js';
@@ -34,7 +34,7 @@ export interface FrameRelay<Frame> {
 
 /** Why a session ends. Each protocol turns it into its own last frames. */
 export type CloseReason =
-  | { kind: 'timeout' | 'interrupted' | 'abandoned' | 'dismissed' | 'blocked' }
+  | { kind: 'timeout' | 'interrupted' | 'abandoned' | 'dismissed' | 'blocked' | HangUpReason }
   | { kind: 'refused'; message: string }
   | ({ kind: 'unpaid' } & Unpaid);
 

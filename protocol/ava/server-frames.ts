@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { HANG_UPS } from '../end-reasons.js';
 import { functionTools } from '../persona.js';
 import { meetingFramesOut } from './meeting.js';
 import { toolFramesOut } from './tools.js';
@@ -166,8 +167,12 @@ export const serverFrame = z.discriminatedUnion('type', [
     reason: z
       .enum(['timeout', 'abandoned'])
       .describe(
-        '`timeout`: no frame, WebSocket pong or WebRTC audio for `SESSION_TIMEOUT_MS`. `abandoned`: no turn or transcript for `SESSION_ABANDON_MS`',
+        '`timeout`: no frame, WebSocket pong or WebRTC audio for `SESSION_TIMEOUT_MS`. `abandoned`: no turn or transcript for `SESSION_ABANDON_MS`, or Ava hung up',
       ),
+    end_reason: z
+      .enum(HANG_UPS)
+      .optional()
+      .describe('Set if Ava hung up: why. The call is over, and nothing failed'),
   }).describe(
     'The server is closing the session. With close code 1012 it, or the agent, went away: reconnect',
   ),

@@ -6,7 +6,7 @@ import { MicAudio, type Pcm } from '../../../common/mic-audio.js';
 import { LISTENING_RATE } from '../../../common/pcm.js';
 import { describeFirstIssue } from '../../../common/validation.js';
 import { version } from '../../../common/version.js';
-import { END_REASONS, type EndReason } from '../../../protocol/end-reasons.js';
+import { END_REASONS, isHangUp, type EndReason } from '../../../protocol/end-reasons.js';
 import { clientMessages, envelope, RTVI_LABEL, RTVI_VERSION } from '../../../protocol/rtvi/messages.js';
 import type { ClientData, ClientMessageType } from '../../../protocol/rtvi/messages.js';
 import type { SessionEvent } from '../../session/events.js';
@@ -125,7 +125,7 @@ export class RtviAdapter implements ProtocolAdapter {
     const { frame, error, isInterruption } = END_REASONS[reason];
     const hasStarted = this.#deadline !== undefined;
     if (!hasStarted && !this.channel.room) return;
-    if (reason === 'abandoned') this.#client.send('server-message', frame);
+    if (reason === 'abandoned' || isHangUp(reason)) this.#client.send('server-message', frame);
     const cause = !hasStarted && isInterruption ? 'The call could not be set up. Try again shortly.' : error;
     const fatal = refusal?.message ?? this.#blocked ?? cause;
     if (fatal) this.#client.error(fatal, true);
