@@ -1,3 +1,4 @@
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { REPORT_MS, STALE_MS } from '../../protocol/routes/reports.js';
 import type { Database } from '../backend/tables.js';
 import { reportsOf } from '../operations/live-sessions.js';
@@ -30,8 +31,10 @@ export class CutOffWatch {
     private readonly transact: Transact,
   ) {}
 
-  /** To be called every `WATCH_MS`. A longer gap means that this process or its database was down. */
+  /** To be called every `WATCH_MS`. A longer gap, or a failed check, means that reports could not arrive either. */
   async check(): Promise<void> {
+    const checkedBefore = this.#checkedAt;
+    this.#checkedAt = -Infinity;
     const open = await this.db
       .selectFrom('calls')
       .select(['id', 'account_id', 'reported', 'seen_at', 'held_end'])
@@ -54,7 +57,7 @@ export class CutOffWatch {
       .orderBy('reported_at')
       .execute();
     const now = Date.now();
-    if (now - this.#checkedAt > 2 * WATCH_MS) this.#upSince = now;
+    if (now - checkedBefore > 2 * WATCH_MS) this.#upSince = now;
     this.#checkedAt = now;
 
     const reports = new Map(sessions.map(({ id, reported_at }) => [id, reported_at]));
@@ -65,10 +68,12 @@ export class CutOffWatch {
       const sighting =
         reportedAt === undefined ? { unlistedSince: now, ...earlier.get(call.id) } : { reportedAt };
       this.#sightings.set(call.id, sighting);
-      if (this.#isOver(call, sighting, now)) await this.#close(call, sighting);
+      if (!this.#isOver(call, sighting, now)) continue;
+      await this.#close(call, sighting);
+      await yieldToOthers();
     }
     for (const { id, account_id, reported_at, cut_off_at } of sessions) {
-      const isBack = cut_off_at !== null && reported_at > cut_off_at && now - reported_at < STALE_MS;
+      const isBack = cut_off_at !== null && reported_at - cut_off_at > STALE_MS;
       if (isBack) await this.#reopen(id, account_id);
     }
   }

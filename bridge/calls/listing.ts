@@ -10,7 +10,6 @@ import { WordSearch } from './search.js';
 
 /** One request looks at no more calls than this, and leaves the rest to the next page. */
 const MAX_SCANNED_CALLS = 2000;
-/** How many calls' words are searched between two checks of the request's bounds. */
 const SEARCH_BATCH = 50;
 const SCAN_BATCH = 250;
 
@@ -65,9 +64,10 @@ export async function listCalls(
     const size = search ? SEARCH_BATCH : scanned > 0 ? SCAN_BATCH : limit + 1;
     const batch = await scan(db, filter, size, position);
     const matching = batch.filter((call) => matches(call, filter));
-    found.push(...(search ? await search.among(matching) : matching));
+    const searched = await search?.among(matching);
+    found.push(...(searched?.found ?? matching));
     scanned += size;
-    position = batch.at(size - 1);
+    position = searched?.stoppedAt ?? batch.at(size - 1);
   } while (position && found.length <= limit && scanned < MAX_SCANNED_CALLS && !search?.isSpent);
 
   const last = found.length > limit ? found[limit - 1] : position;

@@ -1,11 +1,15 @@
+import { sql } from 'kysely';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { Database } from '../backend/tables.js';
 import { USER_SEQ } from './schema.js';
 
-/** A request stops at the end of the batch of calls in which it has read this much. */
-const MAX_ROWS = 5000;
-const MAX_CHARS = 2_000_000;
+/** A request stops after the call with which it has read this much. Each row counts for more than its text. */
+const MAX_BYTES = 4_000_000;
+const BYTES_PER_ROW = 500;
 const ROW_BATCH = 250;
+
+const TABLES = ['call_words', 'call_events'] as const;
+type Table = (typeof TABLES)[number];
 
 /** Gives text that differs only in case or Unicode form one spelling. Turkish İ becomes I, as ı and i do. */
 function fold(text: string): string {
@@ -35,8 +39,7 @@ function labelsIn(body: string): string[] {
 /** One request's search for the calls that hold every word of a query. It uses no index, so an erasure misses none. */
 export class WordSearch {
   readonly #words: string[];
-  #rows = 0;
-  #chars = 0;
+  #spentBytes = 0;
 
   constructor(
     private readonly db: Database,
@@ -46,26 +49,50 @@ export class WordSearch {
   }
 
   get isSpent(): boolean {
-    return this.#rows >= MAX_ROWS || this.#chars >= MAX_CHARS;
+    return this.#spentBytes >= MAX_BYTES;
   }
 
-  async among<Call extends { id: string }>(calls: Call[]): Promise<Call[]> {
-    if (calls.length === 0) return [];
-    const missing = new Map(calls.map(({ id }) => [id, this.#words]));
-    await this.#strikeOff(missing, 'call_words');
-    await this.#strikeOff(missing, 'call_events');
-    return calls.filter(({ id }) => missing.get(id)?.length === 0);
+  /** Searches calls in order until the request's bound is reached. `stoppedAt` is then the last one searched. */
+  async among<Call extends { id: string }>(calls: Call[]): Promise<{ found: Call[]; stoppedAt?: Call }> {
+    if (calls.length === 0) return { found: [] };
+    const sizes = await this.#sizes(calls.map(({ id }) => id));
+    const missing = new Map<string, string[]>();
+    let stoppedAt: Call | undefined;
+    for (const call of calls) {
+      missing.set(call.id, this.#words);
+      this.#spentBytes += sizes.get(call.id) ?? 0;
+      if (!this.isSpent) continue;
+      stoppedAt = call;
+      break;
+    }
+    for (const table of TABLES) await this.#strikeOff(missing, table);
+    return { found: calls.filter(({ id }) => missing.get(id)?.length === 0), stoppedAt };
+  }
+
+  #searched(table: Table, ids: string[]) {
+    const rows = this.db.selectFrom(table).where('call_id', 'in', ids);
+    return table === 'call_words'
+      ? rows.where('seq', '!=', USER_SEQ)
+      : rows.where('type', 'in', ['tool_call', 'error']);
+  }
+
+  /** Both databases know a text's length in bytes without reading it. */
+  async #sizes(ids: string[]): Promise<Map<string, number>> {
+    const sizes = new Map<string, number>();
+    for (const table of TABLES) {
+      const rows = await this.#searched(table, ids)
+        .select(['call_id', sql<number>`sum(octet_length(body) + ${sql.lit(BYTES_PER_ROW)})`.as('bytes')])
+        .groupBy('call_id')
+        .execute();
+      for (const { call_id, bytes } of rows) sizes.set(call_id, bytes + (sizes.get(call_id) ?? 0));
+    }
+    return sizes;
   }
 
   /** Removes from each call's missing words those that its rows in a table hold. */
-  async #strikeOff(missing: Map<string, string[]>, table: 'call_words' | 'call_events'): Promise<void> {
-    const all = this.db.selectFrom(table).select(['call_id', 'seq', 'body']);
-    const searched =
-      table === 'call_words'
-        ? all.where('seq', '!=', USER_SEQ)
-        : all.where('type', 'in', ['tool_call', 'error']);
-    const first = searched
-      .where('call_id', 'in', [...missing.keys()])
+  async #strikeOff(missing: Map<string, string[]>, table: Table): Promise<void> {
+    const first = this.#searched(table, [...missing.keys()])
+      .select(['call_id', 'seq', 'body'])
       .orderBy('call_id')
       .orderBy('seq')
       .limit(ROW_BATCH);
@@ -74,8 +101,6 @@ export class WordSearch {
       for (const { call_id, body } of rows) {
         const text = fold((table === 'call_words' ? wordsIn(body) : labelsIn(body)).join('\n'));
         missing.set(call_id, missing.get(call_id)?.filter((word) => !text.includes(word)) ?? []);
-        this.#rows++;
-        this.#chars += body.length;
       }
       const last = rows.at(ROW_BATCH - 1);
       if (!last) return;
