@@ -2,13 +2,14 @@ import { isIPv6 } from 'node:net';
 import { z } from 'zod';
 import { liveKitSettings, port, requiredText, url, wholeNumber } from '../common/settings.js';
 import { recycleSettings } from '../common/recycling.js';
+import { s3Settings } from './recordings/s3-settings.js';
 
 const duration = wholeNumber(100, 24 * 3_600_000);
 const retentionDays = wholeNumber(1, 36_500).optional();
 
 export const backendSettings = z.object({
   AVA_DATA_DIR: requiredText.describe(
-    'The SQLite database and generated secrets. The `ava` command defaults it to `./data`',
+    'The SQLite database, recordings and generated secrets. The `ava` command defaults it to `./data`',
   ),
   // Not checked as a URL: `postgres://ava@/ava?host=/run/postgresql` is none, and pg takes it.
   DATABASE_URL: z
@@ -31,6 +32,10 @@ export const backendSettings = z.object({
   AVA_USAGE_RETENTION_DAYS: retentionDays.describe(
     'Days after which usage lines are replaced by their daily sums. Unset: never',
   ),
+  AVA_RECORDING_RETENTION_DAYS: retentionDays.describe(
+    "Days after its end at which a call's recording is deleted. Unset: it stays as long as the record",
+  ),
+  ...s3Settings.shape,
 });
 export type BackendSettings = z.output<typeof backendSettings>;
 

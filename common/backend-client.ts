@@ -2,6 +2,7 @@ import {
   backendRoutes,
   errorReply,
   type BackendApi,
+  type Download,
   type Route,
   type RouteInput,
   type RouteName,
@@ -37,19 +38,46 @@ export class BackendClient implements BackendApi {
       return value;
     });
     const url = new URL(this.url + path);
+    const headers = new Headers({ authorization: `Bearer ${this.key}`, 'content-type': 'application/json' });
+    if (route.replyType && fields.has('range')) {
+      headers.set('range', String(fields.get('range')));
+      fields.delete('range');
+    }
     const hasBody = route.method !== 'GET' && route.method !== 'DELETE';
     if (!hasBody) for (const [field, value] of fields) url.searchParams.set(field, String(value));
     const body = route.bodyField ? fields.get(route.bodyField) : Object.fromEntries(fields);
 
-    const response = await fetch(url, {
-      method: route.method,
-      headers: { authorization: `Bearer ${this.key}`, 'content-type': 'application/json' },
-      body: hasBody ? JSON.stringify(body) : undefined,
-      redirect: 'error',
-      signal: AbortSignal.timeout(DEADLINE_MS),
-    });
-    if (response.ok) return route.reply.parse(await response.json()) as RouteReply<Name>;
-    const said = errorReply.safeParse(await response.json().catch(() => undefined)).data?.error;
-    throw new BackendRefusal(response.status, said ?? `The backend answered HTTP ${response.status}.`);
+    const deadline = new AbortController();
+    const timeOut = () =>
+      deadline.abort(new DOMException('The backend did not answer in time.', 'TimeoutError'));
+    const timer = setTimeout(timeOut, DEADLINE_MS).unref();
+    try {
+      const response = await fetch(url, {
+        method: route.method,
+        headers,
+        body: hasBody ? JSON.stringify(body) : undefined,
+        redirect: 'error',
+        signal: deadline.signal,
+      });
+      if (!response.ok) throw await refusalOf(response);
+      // A download's body is read after the deadline has been lifted.
+      const reply: unknown = route.replyType ? downloadOf(response) : await response.json();
+      return route.reply.parse(reply) as RouteReply<Name>;
+    } finally {
+      clearTimeout(timer);
+    }
   }
+}
+
+async function refusalOf(response: Response): Promise<BackendRefusal> {
+  const said = errorReply.safeParse(await response.json().catch(() => undefined)).data?.error;
+  return new BackendRefusal(response.status, said ?? `The backend answered HTTP ${response.status}.`);
+}
+
+function downloadOf({ body, headers }: Response): Download {
+  return {
+    body: body ?? new Blob([]).stream(),
+    bytes: headers.has('content-length') ? Number(headers.get('content-length')) : undefined,
+    contentRange: headers.get('content-range') ?? undefined,
+  };
 }

@@ -6,11 +6,12 @@ import { meetingRoutes } from './routes/meetings.js';
 import { operationRoutes } from './routes/operations.js';
 import { personaRoutes } from './routes/personas.js';
 import { pluginRoutes } from './routes/plugins.js';
+import { recordingRoutes } from './routes/recordings.js';
 import { reportRoutes } from './routes/reports.js';
 import { secretRoutes } from './routes/secret.js';
 import { serviceRoutes } from './routes/service.js';
 
-export type { Key, Route } from './routes/route.js';
+export type { Download, Key, Route } from './routes/route.js';
 export { uncheckedLine, type Grant } from './routes/service.js';
 
 export const backendRoutes = {
@@ -20,6 +21,7 @@ export const backendRoutes = {
   ...secretRoutes,
   ...meetingRoutes,
   ...callRoutes,
+  ...recordingRoutes,
   ...billingRoutes,
   ...operationRoutes,
   ...serviceRoutes,

@@ -5,6 +5,8 @@ import type { BackendApi, Key, RouteInput, RouteName, RouteReply } from '../../p
 import { Calls } from '../calls/calls.js';
 import { CutOffWatch, WATCH_MS } from '../calls/cut-off.js';
 import { HttpError, sameKey, unauthorized } from '../http.js';
+import { Recordings } from '../recordings/recordings.js';
+import { Stores } from '../recordings/stores.js';
 import type { BackendSettings } from '../settings.js';
 import { Accounts } from './accounts.js';
 import { Catalogue } from './catalogue.js';
@@ -26,6 +28,7 @@ interface Principal {
 export interface Backend extends Service {
   handlers: Handlers;
   calls: Calls;
+  recordings: Recordings;
   authenticate: (key: string) => Promise<Principal>;
   readMetrics: () => Promise<Registry>;
   /** Runs a route in this process, as the admin key would. Whatever fails throws an `HttpError`. */
@@ -39,6 +42,7 @@ export interface Backend extends Service {
 }
 
 export async function openBackend(settings: BackendSettings): Promise<Backend> {
+  const recordingStores = await Stores.open(settings);
   const engine = settings.DATABASE_URL
     ? (await import('./postgres.js')).postgres(settings.DATABASE_URL)
     : (await import('./sqlite.js')).sqlite(settings.AVA_DATA_DIR);
@@ -47,7 +51,8 @@ export async function openBackend(settings: BackendSettings): Promise<Backend> {
   const sealedValues = new SealedValues(db, settings.AVA_SECRET);
   const erase = async () => engine.erase?.(db);
   const calls = new Calls(db, settings.AVA_CALL_RETENTION_DAYS);
-  const handlers = createHandlers(db, settings.AVA_SECRET, erase, calls);
+  const recordings = new Recordings(db, calls, recordingStores, settings.AVA_RECORDING_RETENTION_DAYS);
+  const handlers = createHandlers(db, settings.AVA_SECRET, erase, calls, recordings);
   const cutOffWatch = new CutOffWatch(db, calls.transact);
   const jobs = new Jobs([
     repeating('cut-off calls', WATCH_MS, () => cutOffWatch.check()),
@@ -57,6 +62,7 @@ export async function openBackend(settings: BackendSettings): Promise<Backend> {
     repeating('usage retention', EXPIRY_MS, async (signal) => {
       if (settings.AVA_USAGE_RETENTION_DAYS) await expireUsage(db, settings.AVA_USAGE_RETENTION_DAYS, signal);
     }),
+    ...recordings.jobs,
   ]);
 
   async function authenticate(key: string): Promise<Principal> {
@@ -79,6 +85,7 @@ export async function openBackend(settings: BackendSettings): Promise<Backend> {
   return {
     handlers,
     calls,
+    recordings,
     authenticate,
     async readMetrics() {
       const { readMetrics } = await import('../operations/metrics.js');

@@ -14,6 +14,7 @@ import { HttpError, notFound } from '../http.js';
 import { LiveSessions } from '../operations/live-sessions.js';
 import { listProviders, readSeries } from '../operations/metric-store.js';
 import { Reports } from '../operations/reports.js';
+import type { Recordings } from '../recordings/recordings.js';
 import { Accounts, deleteAccount } from './accounts.js';
 import { Catalogue } from './catalogue.js';
 import { Connections } from './connections.js';
@@ -59,6 +60,7 @@ export function createHandlers(
   secret: string,
   erase: () => Promise<void>,
   calls: Calls,
+  recordings: Recordings,
 ): Handlers {
   const accounts = new Accounts(db);
   const tokens = new Tokens(db);
@@ -231,6 +233,12 @@ export function createHandlers(
     },
     async storeCalls(input) {
       await calls.store(input);
+      return {};
+    },
+
+    getRecording: (input, caller) => recordings.download(input, caller?.account_id),
+    async storeRecordingPart(input) {
+      await recordings.append(input);
       return {};
     },
 

@@ -1,5 +1,6 @@
 import { sql, type ColumnDefinitionBuilder } from 'kysely';
 import { addCallRecords } from '../calls/schema.js';
+import { addRecordings } from '../recordings/schema.js';
 import type { Database } from './tables.js';
 
 type Column = ColumnDefinitionBuilder;
@@ -355,6 +356,7 @@ const migrations = [
   addEndUsers,
   addPluginAccess,
   addCallRecords,
+  addRecordings,
 ];
 
 /**

@@ -17,8 +17,9 @@ const ERRORS = {
   403: 'The key is not of the kind that this route needs',
   404: "What the input names does not exist, or is another account's",
   409: 'The id was used before with other input, the catalogue is full, or AVA_SECRET has changed',
+  410: 'The call has been deleted or erased, and takes no more audio',
   413: 'The body, the persona or the plugin is too large',
-  '5XX': 'The backend or its database failed',
+  '5XX': 'The backend, its database or the store of recordings failed',
 };
 
 const ADMISSION_ERRORS = {
@@ -44,6 +45,16 @@ function jsonSchema(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchem
 
 const json = (schema: unknown) => ({ 'application/json': { schema } });
 
+function successes({ reply, replyType }: Route) {
+  if (!replyType) return { 200: { description: 'Done', content: json(jsonSchema(reply, 'output')) } };
+  const content = { [replyType]: {} };
+  return {
+    200: { description: 'The whole file', content },
+    206: { description: 'The range that was asked for', content },
+    416: { description: 'The range lies outside the file', content: json(jsonSchema(errorReply, 'output')) },
+  };
+}
+
 function operation(name: string, route: Route) {
   const { properties = {}, required = [] } = jsonSchema(route.input, 'input');
   const inPath = (field: string) => route.path.split('/').includes(`:${field}`);
@@ -66,13 +77,13 @@ function operation(name: string, route: Route) {
       .filter(([field]) => !inBody(field))
       .map(([field, schema]) => ({
         name: field,
-        in: inPath(field) ? 'path' : 'query',
+        in: inPath(field) ? 'path' : route.replyType && field === 'range' ? 'header' : 'query',
         required: required.includes(field),
         schema,
       })),
     requestBody: body.length > 0 ? { required: required.some(inBody), content: json(bodySchema) } : undefined,
     responses: {
-      200: { description: 'Done', content: json(jsonSchema(route.reply, 'output')) },
+      ...successes(route),
       ...Object.fromEntries(
         Object.keys(ERRORS).map((status) => [status, { $ref: `#/components/responses/${status}` }]),
       ),

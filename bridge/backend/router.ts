@@ -1,6 +1,14 @@
-import express, { type RequestHandler, type Router } from 'express';
-import { backendRoutes, type Key, type Route, type RouteName } from '../../protocol/backend.js';
+import express, { type ErrorRequestHandler, type RequestHandler, type Response, type Router } from 'express';
+import { pipeline } from 'node:stream/promises';
+import {
+  backendRoutes,
+  type Download,
+  type Key,
+  type Route,
+  type RouteName,
+} from '../../protocol/backend.js';
 import { bearerKey, HttpError } from '../http.js';
+import { UnsatisfiableRange } from '../recordings/download.js';
 import type { Backend } from './backend.js';
 import { runRoute } from './handlers.js';
 import { openApiDocument } from './openapi.js';
@@ -50,12 +58,43 @@ export function backendRouter({ handlers, authenticate, readMetrics }: Backend):
       async (request, response) => {
         const body: unknown = request.body;
         const fields = route.bodyField ? { [route.bodyField]: body } : (body as object);
-        const given: unknown = { ...request.query, ...fields, ...request.params };
-        response.json(
-          await runRoute(handlers, name as RouteName, given, response.locals.caller as Token | undefined),
+        // A download has no validator for `If-Range` to match, so such a request gets the whole.
+        const headers = route.replyType
+          ? { range: request.get('if-range') ? undefined : request.get('range') }
+          : {};
+        const given: unknown = { ...request.query, ...fields, ...headers, ...request.params };
+        const reply = await runRoute(
+          handlers,
+          name as RouteName,
+          given,
+          response.locals.caller as Token | undefined,
         );
+        if (route.replyType) await sendDownload(response, route.replyType, reply as Download);
+        else response.json(reply);
       },
     );
   }
-  return router;
+  return router.use(describeRange);
+}
+
+const describeRange: ErrorRequestHandler = (error: unknown, _request, response, next) => {
+  if (error instanceof UnsatisfiableRange) response.set('content-range', `bytes */${error.size}`);
+  next(error);
+};
+
+async function sendDownload(response: Response, type: string, { body, bytes, contentRange }: Download) {
+  response.set({
+    'content-type': type,
+    'accept-ranges': 'bytes',
+    'cache-control': 'private, no-store',
+    'x-content-type-options': 'nosniff',
+  });
+  if (bytes !== undefined) response.set('content-length', String(bytes));
+  if (contentRange) response.status(206).set('content-range', contentRange);
+  try {
+    await pipeline(response.req.method === 'HEAD' ? [] : body, response);
+  } catch (error) {
+    // A player drops its request whenever it seeks.
+    if ((error as NodeJS.ErrnoException).code !== 'ERR_STREAM_PREMATURE_CLOSE') throw error;
+  }
 }

@@ -2,6 +2,7 @@ import type { Kysely } from 'kysely';
 import type { PricedBy, UsageKind, Variant } from '../../protocol/billing.js';
 import type { MetricRow } from '../../protocol/metrics.js';
 import type { CallTables } from '../calls/schema.js';
+import type { RecordingTables } from '../recordings/schema.js';
 
 /**
  * Free text is stored as JSON, which escapes what a database would refuse or change: NUL and lone surrogates.
@@ -13,7 +14,7 @@ export type Json = string;
 type UserKey = string;
 
 /** Times are milliseconds since the epoch. Money is whole billionths of a US dollar. */
-export interface Tables extends CallTables {
+export interface Tables extends CallTables, RecordingTables {
   migrations: { version: number };
   accounts: {
     id: string;

@@ -2,7 +2,7 @@ import { openApiDocument } from '../../bridge/backend/openapi.js';
 import type { Shape } from '../../bridge/site/frame-schemas.js';
 import { code, fieldTable, sentences, table } from './field-table.js';
 
-type Content = { content: { 'application/json': { schema: Shape } } };
+type Content = { content: Partial<Record<string, { schema?: Shape }>> };
 
 interface Operation {
   summary: string;
@@ -46,7 +46,7 @@ const PLAIN_ROUTES: [path: string, key: string, reply: string][] = [
   ['/openapi.json', '', 'The routes below, as OpenAPI 3.1'],
 ];
 
-const schemaOf = (part?: Content) => part?.content['application/json'].schema ?? {};
+const schemaOf = (part?: Content) => part?.content['application/json']?.schema ?? {};
 
 function entry(title: string, { summary, parameters, requestBody, responses }: Operation): string[] {
   const inQuery = parameters.filter((parameter) => parameter.in === 'query');
@@ -55,9 +55,13 @@ function entry(title: string, { summary, parameters, requestBody, responses }: O
     required: inQuery.filter(({ required }) => required).map(({ name }) => name),
   };
   const body = schemaOf(requestBody);
+  const fileType = Object.keys(responses[200].content).find((type) => type !== 'application/json');
   return [
     `### ${code(title)}`,
-    sentences(summary),
+    sentences(
+      summary,
+      fileType && `The reply is ${code(fileType)}, and a \`Range\` header gets a part of it`,
+    ),
     fieldTable(query, 'Query'),
     fieldTable(body, body.items ? 'Body, a list of' : 'Body'),
     fieldTable(schemaOf(responses[200]), schemaOf(responses[200]).items ? 'Reply, a list of' : 'Reply'),
@@ -74,7 +78,7 @@ export function routesPage(): string[] {
   );
   return [
     '# HTTP routes',
-    'Bodies and replies are JSON, and a key goes in `Authorization: Bearer <key>`. A field marked `?` may be absent. [The backend](backend.md) explains keys and storage.',
+    'Bodies and replies are JSON unless a route says otherwise, and a key goes in `Authorization: Bearer <key>`. A field marked `?` may be absent. [The backend](backend.md) explains keys and storage.',
     '## Pages, sockets and health',
     table(
       ['GET', 'Key', 'Reply'],

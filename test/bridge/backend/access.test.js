@@ -48,6 +48,7 @@ const reaches = (me, them) => {
     getRoomTranscript: [{ room: them.session_id }, { room: them.session_id, account_id: them.id }],
     listCalls: [{ id: them.id }],
     getCall: [{ id: them.session_id }],
+    getRecording: [{ id: them.session_id }],
     endCall: [{ id: them.session_id }],
     deleteCall: [{ id: them.session_id }],
     topUp: [{ account_id: them.id, id: 'gift', amount_usd: 1 }],
@@ -85,6 +86,7 @@ const NAME_NOTHING = [
   'listAllUsage',
   'listAllCalls',
   'storeCalls',
+  'storeRecordingPart',
   'getPrices',
   'setPrices',
   'getListPrices',
@@ -137,6 +139,7 @@ onEachDatabase(() => {
       const lines = [{ id: 'l1', kind: 'join', speaker: 'Ravi', text: '', timestamp: turn('t1').timestamp }];
       await site.service.storeTranscript({ id, account_id: them.id, room: id, lines });
       await site.service.storeCalls({ updates: [callUpdate(id, them.id, { user_id: 'ravi' })] });
+      await site.service.storeRecordingPart({ id, account_id: them.id, offset: 0, audio: 'T2dnUw==' });
       await site.admin.putPlugin(TORCH);
       await them.api.connectPlugin({ id: them.id, plugin_id: 'torch' });
       const holdings = () =>
