@@ -36,6 +36,10 @@ export const backendSettings = z.object({
     "Days after its end at which a call's recording is deleted. Unset: it stays as long as the record",
   ),
   ...s3Settings.shape,
+  AVA_WEBHOOK_ALLOW_PRIVATE: z
+    .stringbool({ error: 'must be true or false' })
+    .default(false)
+    .describe('Lets every account aim [webhooks](webhooks.md#addresses) at private and loopback addresses'),
 });
 export type BackendSettings = z.output<typeof backendSettings>;
 

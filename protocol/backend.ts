@@ -10,6 +10,7 @@ import { recordingRoutes } from './routes/recordings.js';
 import { reportRoutes } from './routes/reports.js';
 import { secretRoutes } from './routes/secret.js';
 import { serviceRoutes } from './routes/service.js';
+import { webhookRoutes } from './routes/webhooks.js';
 
 export type { Download, Key, Route } from './routes/route.js';
 export { uncheckedLine, type Grant } from './routes/service.js';
@@ -22,6 +23,7 @@ export const backendRoutes = {
   ...meetingRoutes,
   ...callRoutes,
   ...recordingRoutes,
+  ...webhookRoutes,
   ...billingRoutes,
   ...operationRoutes,
   ...serviceRoutes,

@@ -8,6 +8,7 @@ import { HttpError, sameKey, unauthorized } from '../http.js';
 import { Recordings } from '../recordings/recordings.js';
 import { Stores } from '../recordings/stores.js';
 import type { BackendSettings } from '../settings.js';
+import { Webhooks } from '../webhooks/webhooks.js';
 import { Accounts } from './accounts.js';
 import { Catalogue } from './catalogue.js';
 import { describeFailure, openDatabase } from './database.js';
@@ -52,9 +53,11 @@ export async function openBackend(settings: BackendSettings): Promise<Backend> {
   const erase = async () => engine.erase?.(db);
   const calls = new Calls(db, settings.AVA_CALL_RETENTION_DAYS);
   const recordings = new Recordings(db, calls, recordingStores, settings.AVA_RECORDING_RETENTION_DAYS);
-  const handlers = createHandlers(db, settings.AVA_SECRET, erase, calls, recordings);
+  const webhooks = new Webhooks(db, settings, calls.hooks);
+  const handlers = createHandlers(db, settings.AVA_SECRET, erase, calls, recordings, webhooks);
   const cutOffWatch = new CutOffWatch(db, calls.transact);
   const jobs = new Jobs([
+    ...webhooks.jobs,
     repeating('cut-off calls', WATCH_MS, () => cutOffWatch.check()),
     repeating('call retention', EXPIRY_MS, async (signal) => {
       if (await calls.expire(signal)) await erase();

@@ -15,6 +15,7 @@ import { LiveSessions } from '../operations/live-sessions.js';
 import { listProviders, readSeries } from '../operations/metric-store.js';
 import { Reports } from '../operations/reports.js';
 import type { Recordings } from '../recordings/recordings.js';
+import type { Webhooks } from '../webhooks/webhooks.js';
 import { Accounts, deleteAccount } from './accounts.js';
 import { Catalogue } from './catalogue.js';
 import { Connections } from './connections.js';
@@ -61,6 +62,7 @@ export function createHandlers(
   erase: () => Promise<void>,
   calls: Calls,
   recordings: Recordings,
+  webhooks: Webhooks,
 ): Handlers {
   const accounts = new Accounts(db);
   const tokens = new Tokens(db);
@@ -241,6 +243,20 @@ export function createHandlers(
       await recordings.append(input);
       return {};
     },
+
+    createWebhook: async (input, caller) =>
+      webhooks.create(await namedOrOwn(input.account_id, caller), input),
+    async listWebhooks({ account_id }, caller) {
+      if (account_id) await ownAccount(account_id, caller);
+      return { webhooks: await webhooks.list(account_id ?? caller?.account_id) };
+    },
+    async deleteWebhook({ id }, caller) {
+      await webhooks.delete(id, caller?.account_id);
+      await erase();
+      return {};
+    },
+    listDeliveries: (input, caller) => webhooks.listDeliveries(input, caller?.account_id),
+    resendDelivery: (input, caller) => webhooks.resend(input, caller?.account_id),
 
     async putPlugin(definition) {
       const outcome = await catalogue.put(definition);

@@ -1,6 +1,7 @@
 import { sql, type ColumnDefinitionBuilder } from 'kysely';
 import { addCallRecords } from '../calls/schema.js';
 import { addRecordings } from '../recordings/schema.js';
+import { addWebhooks } from '../webhooks/schema.js';
 import type { Database } from './tables.js';
 
 type Column = ColumnDefinitionBuilder;
@@ -357,6 +358,7 @@ const migrations = [
   addPluginAccess,
   addCallRecords,
   addRecordings,
+  addWebhooks,
 ];
 
 /**

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { RouteReply } from '../../protocol/backend.js';
 import { REENCRYPT_ADVICE, unreadablePlugins } from '../../protocol/routes/secret.js';
 import { HttpError } from '../http.js';
+import { discardWebhooks, reencryptWebhooks, unreadableWebhooks } from '../webhooks/endpoint.js';
 import { credentialOwner, credentialSeal, serverSeal } from './plugin-server.js';
 import { reencryptClaims } from './room-claims.js';
 import { Seal } from './seal.js';
@@ -9,17 +10,21 @@ import type { Database } from './tables.js';
 
 const CHECK = 'current';
 
-/** Blocks other transactions that seal a plugin's server or a credential, until this one ends. */
+/** Blocks other transactions that seal a plugin's server, a credential or a webhook, until this one ends. */
 export async function lockSealedValues(db: Database): Promise<void> {
   // Any row that is always there will do.
   await db.updateTable('migrations').set({ version: 1 }).where('version', '=', 1).execute();
 }
 
-/** Checks that `AVA_SECRET` decrypts the stored values, and re-encrypts them from an older secret. */
+/**
+ * Checks that `AVA_SECRET` decrypts the stored values, and re-encrypts them from an older secret. Its replies list and
+ * count webhooks with the plugins.
+ */
 export class SealedValues {
   readonly #check: Seal<string>;
   /** Caches whether each plugin's server can be decrypted, since health checks ask every few seconds. */
   #readable = new Map<string, { server: string | null; opens: boolean }>();
+  #hasWebhookTable = false;
 
   constructor(
     private readonly db: Database,
@@ -28,8 +33,16 @@ export class SealedValues {
     this.#check = new Seal(secret, 'secret check', z.string());
   }
 
-  /** The ids of the plugins whose server was sealed under another secret. Their credentials were too. */
+  /** The ids of the plugins, and then of the webhooks, that were sealed under another secret. */
   async unreadable(db = this.db): Promise<string[]> {
+    // `ava doctor` also asks this of a database that has not been migrated.
+    this.#hasWebhookTable ||= (await db.introspection.getTables()).some(({ name }) => name === 'webhooks');
+    const webhooks = this.#hasWebhookTable ? await unreadableWebhooks(db, this.secret) : [];
+    return [...(await this.#unreadablePlugins(db)), ...webhooks];
+  }
+
+  /** The ids of the plugins whose server was sealed under another secret. Their credentials were too. */
+  async #unreadablePlugins(db: Database): Promise<string[]> {
     const servers = serverSeal(this.secret);
     const rows = await db
       .selectFrom('plugins')
@@ -74,7 +87,7 @@ export class SealedValues {
     const [fromCredential, toCredential] = [credentialSeal(oldSecret), credentialSeal(this.secret)];
     return this.#change(async (db) => {
       const moved = { plugins: 0, credentials: 0, rooms: 0 };
-      for (const id of await this.unreadable(db)) {
+      for (const id of await this.#unreadablePlugins(db)) {
         const row = await db.selectFrom('plugins').select('server').where('id', '=', id).executeTakeFirst();
         const server = await from.decrypt(id, row?.server ?? null);
         if (!server) continue;
@@ -103,7 +116,10 @@ export class SealedValues {
           moved.credentials++;
         }
       }
-      if (oldSecret !== this.secret) moved.rooms = await reencryptClaims(db, oldSecret, this.secret);
+      if (oldSecret !== this.secret) {
+        moved.plugins += await reencryptWebhooks(db, oldSecret, this.secret);
+        moved.rooms = await reencryptClaims(db, oldSecret, this.secret);
+      }
       const unreadable_plugins = await this.#recordIfAllOpen(db);
       if (unreadable_plugins.length > 0 && moved.plugins === 0) {
         const cause =
@@ -119,16 +135,17 @@ export class SealedValues {
     });
   }
 
-  /** Erases the servers and credentials that do not open. Their plugins and connections stay. */
+  /** Erases the servers and credentials that do not open. Their plugins and connections stay, but webhooks go. */
   discard(): Promise<RouteReply<'discardUnreadable'>> {
     return this.#change(async (db) => {
-      const plugins = await this.unreadable(db);
+      const plugins = await this.#unreadablePlugins(db);
       for (const id of plugins) {
         await db.updateTable('plugins').set({ server: null }).where('id', '=', id).execute();
         await db.updateTable('connections').set({ credential: null }).where('plugin_id', '=', id).execute();
       }
+      const webhooks = await discardWebhooks(db, this.secret);
       await this.#recordIfAllOpen(db);
-      return { plugins };
+      return { plugins: [...plugins, ...webhooks] };
     });
   }
 
@@ -144,7 +161,7 @@ export class SealedValues {
     return row !== undefined && !(await this.#check.decrypt(CHECK, row.sealed));
   }
 
-  /** Records the secret if it decrypts every plugin. Returns the ids of those that it does not. */
+  /** Records the secret if it decrypts every plugin and webhook. Returns the ids of those that it does not. */
   async #recordIfAllOpen(db: Database): Promise<string[]> {
     const ids = await this.unreadable(db);
     if (ids.length > 0) return ids;

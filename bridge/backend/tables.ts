@@ -3,6 +3,7 @@ import type { PricedBy, UsageKind, Variant } from '../../protocol/billing.js';
 import type { MetricRow } from '../../protocol/metrics.js';
 import type { CallTables } from '../calls/schema.js';
 import type { RecordingTables } from '../recordings/schema.js';
+import type { WebhookTables } from '../webhooks/schema.js';
 
 /**
  * Free text is stored as JSON, which escapes what a database would refuse or change: NUL and lone surrogates.
@@ -14,7 +15,7 @@ export type Json = string;
 type UserKey = string;
 
 /** Times are milliseconds since the epoch. Money is whole billionths of a US dollar. */
-export interface Tables extends CallTables, RecordingTables {
+export interface Tables extends CallTables, RecordingTables, WebhookTables {
   migrations: { version: number };
   accounts: {
     id: string;

@@ -62,6 +62,7 @@ const GROUPS: Record<string, string[]> = {
     'monitoring',
     'backend',
     'billing',
+    'webhooks',
     'workers',
     'scaling',
     'failures',

@@ -103,6 +103,23 @@ export function addManagementCommands(program: Command): void {
     ...ACCOUNT,
   );
 
+  const webhook = group(
+    program,
+    'webhooks',
+    'manage webhooks and their deliveries',
+    () => import('./webhooks.js'),
+  );
+  webhook('create', '<url>', "post an account's call events to a URL; the signing secret is shown only once")
+    .option('--events <names>', 'of call.started,call.ended,call.analyzed (default: all)', joined)
+    .option(...ACCOUNT);
+  webhook('list', '', 'list the webhooks').option('--account <account>', "only this account's");
+  webhook('delete', '<webhook>', 'delete a webhook with its deliveries, sent or not').option(...YES);
+  webhook('deliveries', '<webhook>', "list a webhook's deliveries, newest first")
+    .addOption(new Option('--state <state>', 'only these').choices(['pending', 'delivered', 'failed']))
+    .option('--limit <count>', 'how many, up to 200', '50')
+    .option('--after <cursor>', 'where the previous page ended');
+  webhook('resend', '<webhook> <delivery>', 'send a delivery again, under the same webhook-id');
+
   const secret = group(
     program,
     'secrets',

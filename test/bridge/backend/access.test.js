@@ -17,6 +17,8 @@ import {
 } from './fixture.js';
 
 const ROUTES = Object.entries(backendRoutes);
+/** Never looked up, since no sender runs here. */
+const HOOK_URL = 'https://crm.invalid/ava';
 
 /** For each route, inputs with which the account `me` reaches for what belongs to `them`. */
 const reaches = (me, them) => {
@@ -51,6 +53,14 @@ const reaches = (me, them) => {
     getRecording: [{ id: them.session_id }],
     endCall: [{ id: them.session_id }],
     deleteCall: [{ id: them.session_id }],
+    createWebhook: [{ url: HOOK_URL, account_id: them.id }],
+    listWebhooks: [{ account_id: them.id }],
+    deleteWebhook: [{ id: them.webhook_id }],
+    listDeliveries: [{ id: them.webhook_id }],
+    resendDelivery: [
+      { id: them.webhook_id, delivery_id: them.delivery_id },
+      { id: me.webhook_id, delivery_id: them.delivery_id },
+    ],
     topUp: [{ account_id: them.id, id: 'gift', amount_usd: 1 }],
     setBillingPolicy: [{ id: them.id, postpaid: true, exempt_sources: [] }],
     listUsage: [{ id: them.id }],
@@ -118,6 +128,8 @@ const NOBODY = {
   session_id: 'sess_x',
   token_id: 'tok_x',
   widget_id: 'tok_y',
+  webhook_id: 'wh_x',
+  delivery_id: 'msg_x',
   tools_config: 'x',
 };
 const refusalOf = (account_id, refusal) => ({
@@ -138,8 +150,10 @@ onEachDatabase(() => {
       const id = (them.session_id = `sess_${them.id}`);
       const lines = [{ id: 'l1', kind: 'join', speaker: 'Ravi', text: '', timestamp: turn('t1').timestamp }];
       await site.service.storeTranscript({ id, account_id: them.id, room: id, lines });
+      for (const one of [me, them]) one.webhook_id = (await one.api.createWebhook({ url: HOOK_URL })).id;
       await site.service.storeCalls({ updates: [callUpdate(id, them.id, { user_id: 'ravi' })] });
       await site.service.storeRecordingPart({ id, account_id: them.id, offset: 0, audio: 'T2dnUw==' });
+      them.delivery_id = (await them.api.listDeliveries({ id: them.webhook_id })).deliveries[0].id;
       await site.admin.putPlugin(TORCH);
       await them.api.connectPlugin({ id: them.id, plugin_id: 'torch' });
       const holdings = () =>
@@ -149,6 +163,8 @@ onEachDatabase(() => {
           them.api.getTranscript({ id }),
           them.api.getCall({ id }),
           them.api.listAllCalls(),
+          them.api.listWebhooks(),
+          them.api.listDeliveries({ id: them.webhook_id }),
           them.api.listAccountPlugins({ id: them.id }),
           site.service.loadMemory(them.at),
           site.service.readWallet({ id: them.id }),
