@@ -117,11 +117,17 @@ export type CallRecord = z.output<typeof callRecord>;
 
 /** What a bridge or worker has to add to a record. Sending one again changes nothing. */
 export const callUpdate = callStart.extend({
-  events: z.array(callEvent).max(500).default([]).describe('Each replaces the stored one of its `seq`'),
+  events: z
+    .array(callEvent)
+    .max(500)
+    .default([])
+    .describe('Each replaces the stored one of its `seq`, unless that one has got further'),
   end: z
     .object({ at: timestamp, reason: callEndReason, detail: z.string().max(2000).optional() })
     .optional()
-    .describe('The first one counts, except that any replaces `cut_off`'),
+    .describe(
+      'The first one counts, except that any replaces `cut_off`. `error` waits until no worker lists the call, and is dropped if that worker has died',
+    ),
   analysis: callAnalysis.optional(),
 });
 export type CallUpdate = z.input<typeof callUpdate>;

@@ -126,12 +126,17 @@ export const heldEnd = ({ held_end }: CallRow) =>
  * A bridge sees a killed worker's call fail. So while a worker still lists the call, a failure is held, until
  * `CutOffWatch` sees whether that worker drops the call or falls silent.
  */
-async function storeEnd(transaction: CallTransaction, call: CallRow, end: CallEnd, isListed: boolean) {
-  if (call.end_reason !== null && (call.end_reason !== 'cut_off' || end.reason === 'cut_off')) return;
-  if (end.reason === 'error' && isListed)
+async function storeEnd(transaction: CallTransaction, call: CallRow, end: CallEnd): Promise<void> {
+  const isMarked = call.end_reason === 'cut_off';
+  if (call.end_reason !== null && (!isMarked || end.reason === 'cut_off')) return;
+  const isFailure = end.reason === 'error' || end.reason === 'cut_off';
+  const [report] = isFailure ? await reportsOf(transaction.db, call.account_id, [call.id]) : [];
+  if (report && end.reason === 'error') {
     await change(transaction.db, call, { held_end: call.held_end ?? JSON.stringify(end) });
-  else if (end.reason === 'cut_off' || call.end_reason === 'cut_off') await closeCall(transaction, call, end);
-  else await closeCall(transaction, call, heldEnd(call) ?? end);
+  } else if (report) {
+    const at = new Date(Math.max(report.reported_at, call.seen_at)).toISOString();
+    await closeCall(transaction, call, { ...end, at });
+  } else await closeCall(transaction, call, isMarked ? end : (heldEnd(call) ?? end));
 }
 
 function bodyOf({ token_id, protocol, transport, client_source, room }: Update): CallBody {
@@ -212,15 +217,14 @@ export async function storeUpdate(transaction: CallTransaction, update: Update, 
 
   await storeStart(transaction, call, update, !stored);
   const counts = await storeEvents(db, call, update.events);
-  const needsListing = end ? end.reason === 'error' : !call.reported;
-  const isListed = needsListing && (await reportsOf(db, account_id, [id])).length > 0;
+  const isListed = !end && !call.reported && (await reportsOf(db, account_id, [id])).length > 0;
   await change(db, call, {
     ...counts,
     reported: isListed ? 1 : call.reported,
     seen_at: counts && !end ? Date.now() : call.seen_at,
   });
   if (!stored) await transaction.changed({ type: 'started', id, account_id });
-  if (end) await storeEnd(transaction, call, end, isListed);
+  if (end) await storeEnd(transaction, call, end);
 
   if (!analysis || call.erased) return;
   const { numInsertedOrUpdatedRows: isFirst } = await db

@@ -60,6 +60,7 @@ const GROUPS: Record<string, string[]> = {
     'deployment',
     'console',
     'monitoring',
+    'calls',
     'backend',
     'billing',
     'webhooks',

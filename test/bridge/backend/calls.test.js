@@ -276,6 +276,18 @@ onEachDatabase(() => {
     expect(changes.slice(1)).toEqual([['ended', 'cut_off']]);
   });
 
+  test('a `cut_off` from a bridge is also dated at the last sign of life', async ({ site }) => {
+    const me = await business(site);
+    passSeconds(0);
+    await me.store('a');
+    passSeconds(1);
+    await me.report('worker', 'a');
+    const ended_at = now();
+    passSeconds(4);
+    await me.store('a', ended('cut_off'));
+    expect(await me.get('a')).toMatchObject({ ended_at, end_reason: 'cut_off' });
+  });
+
   test("a failure stands if the call's worker lives, and a real end replaces the mark", async ({ site }) => {
     const me = await business(site);
     const pass = await watching(site);
