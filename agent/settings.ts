@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { liveKitSettings, requiredText, url, wholeNumber } from '../common/settings.js';
+import { liveKitSettings, milliseconds, requiredText, url, wholeNumber } from '../common/settings.js';
 import { recycleSettings } from '../common/recycling.js';
+import { oneOf } from './providers/descriptor.js';
 
 const usd = z.coerce
   .number({ error: 'must be a number of dollars' })
@@ -61,8 +62,69 @@ export const callSettings = z.object({
 });
 export type CallSettings = z.output<typeof callSettings>;
 
+const otlpProtocol = oneOf('http/protobuf', 'http/json', 'grpc');
+const positive = wholeNumber(1, 2 ** 31 - 1);
+
+/** The SDK reads most of these itself, and would take a bad value for its default without a word. */
+export const tracingSettings = z.object({
+  OTEL_EXPORTER_OTLP_ENDPOINT: url('http', 'https')
+    .optional()
+    .describe('The collector that [traces](monitoring.md#traces) go to. Over HTTP, `/v1/traces` is added'),
+  OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: url('http', 'https')
+    .optional()
+    .describe('The same, with its whole path. It overrides the other'),
+  OTEL_EXPORTER_OTLP_PROTOCOL: otlpProtocol.default('http/protobuf').describe('How spans are sent'),
+  OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: otlpProtocol.optional().describe('The same. It overrides the other'),
+  OTEL_EXPORTER_OTLP_HEADERS: z
+    .string()
+    .optional()
+    .describe('Sent with each export, as `name=value,name=value`'),
+  OTEL_EXPORTER_OTLP_TIMEOUT: positive
+    .default(10_000)
+    .describe('The wait in milliseconds for an export, with its retries'),
+  OTEL_EXPORTER_OTLP_COMPRESSION: oneOf('none', 'gzip')
+    .default('none')
+    .describe('How exports are compressed'),
+  OTEL_TRACES_EXPORTER: oneOf('otlp', 'console', 'none')
+    .optional()
+    .describe('`console` logs each span. Unset: `otlp` if an endpoint is set, else `none`'),
+  OTEL_SDK_DISABLED: onOrOff.default(false).describe('Turns traces off, whatever else is set'),
+  OTEL_SERVICE_NAME: z.string().optional().describe("The traces' `service.name`. Unset: `ava`"),
+  OTEL_RESOURCE_ATTRIBUTES: z
+    .string()
+    .optional()
+    .describe('Added to the resource, as `name=value,name=value`'),
+  OTEL_TRACES_SAMPLER: oneOf(
+    ...['always_on', 'always_off', 'traceidratio'].flatMap((name) => [name, `parentbased_${name}`]),
+  )
+    .default('parentbased_always_on')
+    .describe('Which calls are traced'),
+  OTEL_TRACES_SAMPLER_ARG: score
+    .default(1)
+    .describe('The share of calls that `traceidratio` traces, from 0 to 1'),
+  OTEL_BSP_SCHEDULE_DELAY: milliseconds
+    .default(5000)
+    .describe('The milliseconds for which spans are gathered into a batch'),
+  OTEL_BSP_EXPORT_TIMEOUT: positive
+    .default(30_000)
+    .describe('The milliseconds after which a batch no longer holds up the next'),
+  OTEL_BSP_MAX_QUEUE_SIZE: positive
+    .default(2048)
+    .describe('The spans that may wait in a process. More are dropped'),
+  OTEL_BSP_MAX_EXPORT_BATCH_SIZE: positive.default(512).describe('The most spans in one export'),
+  OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: z
+    .string()
+    .default('false')
+    .transform((value) => value.toLowerCase() === 'true')
+    .describe(
+      '`true` puts [words](monitoring.md#words-in-traces) in traces. Any other value leaves them out',
+    ),
+});
+export type TracingSettings = z.output<typeof tracingSettings>;
+
 export const workerSettings = liveKitSettings.extend({
   ...callSettings.shape,
+  ...tracingSettings.shape,
   AVA_BACKEND_URL: url('http', 'https').describe(
     'Where the backend is. The `ava` command defaults it to the bridge at `HOST` and `PORT`',
   ),

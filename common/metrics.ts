@@ -3,17 +3,26 @@ import { clip } from './text.js';
 
 const LONGEST_MS = Math.max(...BUCKETS_MS);
 
-export type MetricEvent = Pick<MetricRow, 'kind' | 'stage' | 'provider' | 'error'> & { ms?: number };
+/** With this many rows waiting, a tool call that needs another loses its name. A report takes only so many rows. */
+const MAX_ROWS_FOR_NAMES = 500;
+
+export type MetricEvent = Omit<MetricRow, 'bucket_ms' | 'count' | 'sum_ms'> & { ms?: number };
 
 /** Counts a process's events, in latency buckets, until `take` returns and resets them. It does no I/O. */
 export class Metrics {
   readonly #rows = new Map<string, MetricRow>();
 
-  add({ kind, stage, provider, error, ms }: MetricEvent): void {
+  add(event: MetricEvent): void {
+    const { error, ms, ...labels } = event;
+    const { kind, stage, provider, executor, tool, outcome } = labels;
     const time = Math.round(Math.min(Math.max(ms ?? 0, 0), LONGEST_MS));
     const bucket_ms = ms === undefined ? undefined : BUCKETS_MS.find((bound) => time <= bound);
-    const key = [kind, stage, provider, bucket_ms].join();
-    const row = this.#rows.get(key) ?? { kind, stage, provider, bucket_ms, count: 0, sum_ms: 0 };
+    const key = [kind, stage, provider, executor, tool, outcome, bucket_ms].join();
+    if (tool && !this.#rows.has(key) && this.#rows.size >= MAX_ROWS_FOR_NAMES) {
+      this.add({ ...event, tool: undefined });
+      return;
+    }
+    const row = this.#rows.get(key) ?? { ...labels, bucket_ms, count: 0, sum_ms: 0 };
     row.count++;
     row.sum_ms += time;
     row.error = error && clip(error, MAX_ERROR_CHARS);

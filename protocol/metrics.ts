@@ -11,14 +11,33 @@ export const BUCKETS_MS = [
 
 export const MAX_ERROR_CHARS = 300;
 
-/** How often one thing happened. No field is of a client's choosing, so there are only so many of these. */
+export const toolOutcome = z.enum(['confirmed', 'unconfirmed', 'failed']);
+export type ToolOutcome = z.output<typeof toolOutcome>;
+
+/** How often one thing happened. Only `tool` can be of a client's choosing, and whoever keeps rows limits its values. */
 export const metricRow = z.object({
-  kind: z.enum(['call', 'failed_call', 'turn', 'request', 'failed_request', 'hedge', 'hedge_won']),
+  kind: z.enum([
+    'call',
+    'failed_call',
+    'turn',
+    'request',
+    'failed_request',
+    'hedge',
+    'hedge_won',
+    'tool_call',
+  ]),
   stage: stage.optional().describe("A request's, or for a turn the one whose first output ended the wait"),
   provider: z
     .string()
     .regex(/^[a-z_]{1,32}$/)
     .optional(),
+  executor: z.enum(['client', 'server']).optional().describe("A tool call's"),
+  tool: z
+    .string()
+    .regex(/^[\w-]{1,64}$/)
+    .optional()
+    .describe('Absent from a tool call that is counted without its name'),
+  outcome: toolOutcome.optional().describe("A tool call's"),
   bucket_ms: z.literal(BUCKETS_MS).optional().describe('Absent for what was not timed'),
   count: z.number().int().min(1),
   sum_ms: z.number().int().min(0),

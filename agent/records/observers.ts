@@ -2,6 +2,7 @@ import type { Logger } from '../../common/log.js';
 import type { BackendApi } from '../../protocol/backend.js';
 import type { ResolvedSession, WorkerServices } from '../session/config.js';
 import type { CallObserver } from './call-observer.js';
+import { countToolCalls } from './tool-metrics.js';
 
 /** A call that has been admitted, with what its worker's calls share. */
 export interface ObservedCall extends WorkerServices {
@@ -9,9 +10,14 @@ export interface ObservedCall extends WorkerServices {
   resolved: ResolvedSession;
   backend: BackendApi;
   log: Logger;
+  /** Starts the call's trace, if traces are on. */
+  trace?: (call: ObservedCall) => CallObserver | undefined;
 }
 
-const FACTORIES: ((call: ObservedCall) => CallObserver | undefined)[] = [];
+const FACTORIES: ((call: ObservedCall) => CallObserver | undefined)[] = [
+  countToolCalls,
+  (call) => call.trace?.(call),
+];
 
 export function observersFor(call: ObservedCall): CallObserver[] {
   return FACTORIES.flatMap((create) => create(call) ?? []);

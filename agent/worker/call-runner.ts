@@ -13,6 +13,8 @@ import { HistoryStore } from '../generation/memory/history-store.js';
 import { Spool, Wallets } from '../billing/wallet.js';
 import { Marketplace } from '../tools/plugins/marketplace.js';
 import { ProviderRegistry } from '../providers/registry.js';
+import type { ObservedCall } from '../records/observers.js';
+import { loadTracing } from '../records/tracing/tracing.js';
 import { floodGuard } from '../transports/room/messages.js';
 import { workerSettings } from '../settings.js';
 import { loadConfig } from './config-file.js';
@@ -33,6 +35,7 @@ export async function createCallRunner(env: Environment, log: Logger, id: string
   const extra = configFile.providers;
   const metrics = new Metrics();
   const calls = new Set<Call>();
+  const findCall = (session: string) => [...calls].find(({ listing }) => listing?.id === session);
   const reporter = new Reporter({
     backend,
     metrics,
@@ -44,7 +47,7 @@ export async function createCallRunner(env: Environment, log: Logger, id: string
         sessions: [...calls].flatMap(({ listing }) => listing ?? []),
       }),
       end(session, reason) {
-        const call = [...calls].find(({ listing }) => listing?.id === session);
+        const call = findCall(session);
         call?.log.info({ reason }, 'The backend ended the call');
         call?.end(reason);
       },
@@ -55,7 +58,9 @@ export async function createCallRunner(env: Environment, log: Logger, id: string
   const spool = new Spool(settings.AVA_DATA_DIR, log);
   const wallets = new Wallets({ backend, spool, maxFailures: settings.BILLING_MAX_FAILED_REPORTS, log });
   await wallets.resume();
-  const services: CallServices = {
+  const tracing = await loadTracing(settings, id, log);
+  const services: CallServices & Pick<ObservedCall, 'trace'> = {
+    trace: (call) => tracing?.observe(call, findCall(call.id)?.listing),
     settings,
     configFile,
     backend,
@@ -92,7 +97,8 @@ export async function createCallRunner(env: Environment, log: Logger, id: string
         await room?.disconnect().catch(logFailure);
       }
     },
-    /** After the last call: delivers the history, usage and metrics that are waiting. */
-    flush: () => Promise.all([historyStore.flush(FLUSH_MS), wallets.flush(FLUSH_MS), reporter.stop()]),
+    /** After the last call: delivers the history, usage, metrics and spans that are waiting. */
+    flush: () =>
+      Promise.all([historyStore.flush(FLUSH_MS), wallets.flush(FLUSH_MS), reporter.stop(), tracing?.stop()]),
   };
 }

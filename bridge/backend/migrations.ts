@@ -1,5 +1,6 @@
 import { sql, type ColumnDefinitionBuilder } from 'kysely';
 import { addCallRecords } from '../calls/schema.js';
+import { addToolTallies } from '../operations/tool-tallies.js';
 import { addRecordings } from '../recordings/schema.js';
 import { addWebhooks } from '../webhooks/schema.js';
 import type { Database } from './tables.js';
@@ -359,6 +360,7 @@ const migrations = [
   addCallRecords,
   addRecordings,
   addWebhooks,
+  addToolTallies,
 ];
 
 /**

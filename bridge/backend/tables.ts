@@ -2,6 +2,7 @@ import type { Kysely } from 'kysely';
 import type { PricedBy, UsageKind, Variant } from '../../protocol/billing.js';
 import type { MetricRow } from '../../protocol/metrics.js';
 import type { CallTables } from '../calls/schema.js';
+import type { ToolTallyTables } from '../operations/tool-tallies.js';
 import type { RecordingTables } from '../recordings/schema.js';
 import type { WebhookTables } from '../webhooks/schema.js';
 
@@ -15,7 +16,7 @@ export type Json = string;
 type UserKey = string;
 
 /** Times are milliseconds since the epoch. Money is whole billionths of a US dollar. */
-export interface Tables extends CallTables, RecordingTables, WebhookTables {
+export interface Tables extends CallTables, RecordingTables, WebhookTables, ToolTallyTables {
   migrations: { version: number };
   accounts: {
     id: string;

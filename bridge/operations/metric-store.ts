@@ -2,6 +2,7 @@ import { sql } from 'kysely';
 import type { ParsedInput, RouteReply } from '../../protocol/backend.js';
 import { stage as stages, type MetricRow } from '../../protocol/metrics.js';
 import type { Database, Tables } from '../backend/tables.js';
+import { deleteUnusedTools, storeToolCalls } from './tool-tallies.js';
 
 const MINUTE_MS = 60_000;
 /** The `minute` of the rows that hold all-time sums. They are never deleted, so Prometheus's counters only rise. */
@@ -13,6 +14,13 @@ export type Bucket = Pick<Tables['tallies'], 'bucket_ms' | 'count' | 'sum_ms'>;
 export const minuteNow = () => Math.floor(Date.now() / MINUTE_MS);
 
 export async function storeMetrics(db: Database, lines: MetricRow[]): Promise<void> {
+  const toolCalls = lines.filter(({ kind }) => kind === 'tool_call');
+  const others = lines.filter(({ kind }) => kind !== 'tool_call');
+  if (others.length > 0) await storeTallies(db, others);
+  if (toolCalls.length > 0) await storeToolCalls(db, toolCalls);
+}
+
+async function storeTallies(db: Database, lines: MetricRow[]): Promise<void> {
   const [minute, failed_at] = [minuteNow(), Date.now()];
   const key = ({ kind, stage, provider, bucket_ms }: MetricRow) => [kind, stage, provider, bucket_ms].join();
   // Every transaction locks its rows in one order, so none can deadlock.
@@ -50,6 +58,7 @@ export async function deleteOldMetrics(db: Database): Promise<void> {
     .where('minute', '>', ALL_TIME)
     .where('minute', '<', minuteNow() - KEPT_MINUTES)
     .execute();
+  await deleteUnusedTools(db);
 }
 
 export function total(rows: Pick<Bucket, 'count'>[]): number {

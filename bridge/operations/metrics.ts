@@ -4,7 +4,7 @@ import { BUCKETS_MS } from '../../protocol/metrics.js';
 import type { Database, Tables } from '../backend/tables.js';
 import { Workers } from '../backend/workers.js';
 import { LiveSessions } from './live-sessions.js';
-import { ALL_TIME, groupBy, total } from './metric-store.js';
+import { ALL_TIME, groupBy, total, type Bucket } from './metric-store.js';
 
 type Row = Tables['tallies'];
 type Labels = Record<string, string | number>;
@@ -20,12 +20,17 @@ function metric(type: 'gauge' | 'counter' | 'histogram', name: string, help: str
   return { type, name, help, values, aggregator: 'first' };
 }
 
-function labelled(rows: Row[], labelsOf: (row: Row) => Labels): [Labels, Row[]][] {
+function labelled<One>(rows: One[], labelsOf: (row: One) => Labels): [Labels, One[]][] {
   const groups = groupBy(rows, (row) => JSON.stringify(labelsOf(row)));
   return [...groups].map(([labels, group]) => [JSON.parse(labels) as Labels, group]);
 }
 
-function histogram(name: string, help: string, rows: Row[], labelsOf: (row: Row) => Labels) {
+function histogram<One extends Bucket>(
+  name: string,
+  help: string,
+  rows: One[],
+  labelsOf: (row: One) => Labels,
+) {
   const timed = rows.filter(({ bucket_ms }) => bucket_ms > 0);
   const samples = labelled(timed, labelsOf).flatMap(([labels, group]) => [
     // The last bucket also holds all that took longer.
@@ -47,6 +52,7 @@ export async function readMetrics(db: Database, unreadablePlugins: number): Prom
   const { workers, load } = await new Workers(db).list();
   const { sessions } = await new LiveSessions(db).count({ except: [] });
   const rows = await db.selectFrom('tallies').selectAll().where('minute', '=', ALL_TIME).execute();
+  const toolCalls = await db.selectFrom('tool_tallies').selectAll().execute();
 
   const of = (...kinds: Row['kind'][]) => rows.filter(({ kind }) => kinds.includes(kind));
   const gauge = (name: string, help: string, value: number) => metric('gauge', name, help, [{ value }]);
@@ -63,6 +69,8 @@ export async function readMetrics(db: Database, unreadablePlugins: number): Prom
       labelled(of(kind), byProvider).map(([labels, group]) => ({ labels, value: total(group) })),
     );
   const providers = labelled(of('request', 'failed_request'), byProvider);
+  const byTool = ({ executor, tool }: Tables['tool_tallies']) => ({ executor, tool: tool || '(other)' });
+  const outcomes = labelled(toolCalls, (row) => ({ ...byTool(row), outcome: row.outcome }));
 
   const metrics = [
     gauge('ava_load', 'The mean load of the workers that take calls, from 0 to 1', load),
@@ -108,6 +116,13 @@ export async function readMetrics(db: Database, unreadablePlugins: number): Prom
     providerCounter('ava_provider_hedges_total', 'Requests sent beside one that was late', 'hedge'),
     providerCounter('ava_provider_hedge_wins_total', 'Hedges that answered first', 'hedge_won'),
     histogram('ava_provider_seconds', "The wait for a provider's first output", of('request'), byProvider),
+    metric(
+      'counter',
+      'ava_tool_calls_total',
+      'Tool calls, by their final outcome',
+      outcomes.map(([labels, group]) => ({ labels, value: total(group) })),
+    ),
+    histogram('ava_tool_seconds', "From a tool call's dispatch to its result", toolCalls, byTool),
   ];
   return AggregatorRegistry.aggregate([metrics]);
 }

@@ -36,6 +36,7 @@ export function settingsByTopic(): [topic: string, settings: Setting[]][] {
     Bridge: of(bridgeSettings),
     Billing: named(/^BILLING_/, of(workerSettings)),
     Meetings: named(/^AMBIENT_/, of(workerSettings)),
+    Traces: named(/^OTEL_/, of(workerSettings)),
     Worker: of(workerSettings),
     ...providerTopics(),
     'Choosing providers': of(providerSettings()),

@@ -204,6 +204,55 @@ onEachDatabase(() => {
     expect([await scrape(site, 'wrong'), await scrape(site, KEYS.AVA_SERVICE_KEY)]).toEqual([401, 403]);
   });
 
+  test('tool calls are counted under a limited number of names, and are no provider’s requests', async ({
+    emptyStore,
+  }) => {
+    const site = await serveForTest(await emptyStore());
+    const { admin, service } = site;
+    const called = (executor, tool, outcome = 'failed') => ({
+      kind: 'tool_call',
+      executor,
+      tool,
+      outcome,
+      ms: 180,
+    });
+    let serial = 0;
+    const report = (...events) =>
+      service.reportCalls({ id: 'p', serial: ++serial, tally: rowsOf(...events) });
+    const counters = async () =>
+      (await scrape(site)).filter((line) => line.startsWith('ava_tool_calls_total'));
+
+    await report(...Array.from({ length: 103 }, (_, at) => called('client', `t${at}`)));
+    await report(
+      called('client', 'late'),
+      called('client'),
+      called('client', 't0'),
+      called('server', 'book'),
+    );
+    expect(await counters()).toHaveLength(102);
+    expect(await scrape(site)).toEqual(
+      expect.arrayContaining([
+        'ava_tool_calls_total{executor="client",tool="(other)",outcome="failed"} 5',
+        'ava_tool_calls_total{executor="client",tool="t0",outcome="failed"} 2',
+        'ava_tool_seconds_bucket{executor="server",tool="book",le="0.2"} 1',
+        'ava_tool_seconds_sum{executor="server",tool="book"} 0.18',
+      ]),
+    );
+    expect((await admin.listProviders()).providers).toEqual([]);
+    expect((await admin.getSeries()).points.filter(({ errors }) => errors > 0)).toEqual([]);
+
+    passSeconds(20 * 86_400);
+    await report(called('client', 't0', 'confirmed'));
+    passSeconds(11 * 86_400);
+    await report(called('client', 'late'));
+    expect((await counters()).sort()).toEqual([
+      'ava_tool_calls_total{executor="client",tool="(other)",outcome="failed"} 5',
+      'ava_tool_calls_total{executor="client",tool="late",outcome="failed"} 1',
+      'ava_tool_calls_total{executor="client",tool="t0",outcome="confirmed"} 1',
+      'ava_tool_calls_total{executor="client",tool="t0",outcome="failed"} 2',
+    ]);
+  });
+
   test('spend is summed for today and thirty days, with a repeated line counted once', async ({ site }) => {
     const [{ id }, idle] = [await site.customer(), await site.customer()];
     await site.admin.setPrices({ prices: [{ kind: 'tts_characters', usd_per_unit: 0.1 }] });
