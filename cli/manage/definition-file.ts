@@ -80,8 +80,15 @@ class DefinitionError extends Error {
   }
 }
 
-/** Outside a tool's parameters, every other value is text, however much it looks like a number. */
-const NUMBERS = new Set(['temperature', 'max_completion_tokens', 'timeout_ms']);
+/** Outside a JSON Schema, every other value is text, however much it looks like a number. */
+const NUMBERS = new Set([
+  'temperature',
+  'max_completion_tokens',
+  'timeout_ms',
+  'after_seconds',
+  'times',
+  'max_duration_seconds',
+]);
 const FLAGS = new Set([
   'is_expressive_persona',
   'strict',
@@ -92,6 +99,8 @@ const FLAGS = new Set([
   'raw_vad',
   'audio_levels',
   'public',
+  'end_call',
+  'record_audio',
 ]);
 
 /** Enough of a line to recognise it by. */
@@ -193,6 +202,7 @@ function explain({ code, message }: YAMLError, line: string, format: 'YAML' | 'J
   if (line.startsWith('```')) return "remove Markdown's ``` lines from around the text";
   if (/(^ *|:)\u00a0/.test(line)) return 'this line has a no-break space where a plain one is needed';
   if (code === 'DUPLICATE_KEY') return `a field is given twice: ${line.trim().slice(0, QUOTED_CHARS)}`;
+  if (format === 'YAML' && /^\s*\w+: +\{\{/.test(line)) return 'put text that starts with {{ in quotes';
   if (format === 'YAML') return YAML_ADVICE[code] ?? `not valid YAML: ${message}`;
   return /(^|\s)\/[/*]/.test(line) ? 'JSON cannot hold comments; YAML can' : `not valid JSON: ${message}`;
 }
@@ -205,7 +215,8 @@ function keyOf({ key }: Pair): string {
 function coerceScalar(scalar: Scalar, isKey: boolean, keys: string[]): string | undefined {
   const { value, source = '' } = scalar;
   const field = isKey ? '' : (keys.at(-1) ?? '');
-  const isFreeForm = !isKey && keys.includes('parameters');
+  const isFreeForm =
+    !isKey && (keys.includes('parameters') || (keys[0] === 'analysis' && keys[1] === 'schema'));
 
   if (FLAGS.has(field)) {
     if (/^(yes|no|on|off)$/i.test(source)) scalar.value = /^(yes|on)$/i.test(source);

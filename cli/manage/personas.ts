@@ -1,4 +1,5 @@
 import { describeIssue } from '../../common/validation.js';
+import { isRecord } from '../../protocol/ava/values.js';
 import { personaDefinition, type PersonaDefinition } from '../../protocol/persona.js';
 import { findAccount, findPersona, named, personasOf } from './lookup.js';
 import { readPersonaFile, toYaml } from './persona-file.js';
@@ -97,12 +98,12 @@ const list: Action<{ account?: string }> = async ({ backend }, { account }) => {
 const show: Action<Selection> = async ({ backend }, input) => {
   const { id } = await findPersona(backend, input);
   const persona = await backend.call('getPersona', { id });
-  const { system_prompt, tools, rtvi, phrases = {}, ...settings } = persona;
+  const { system_prompt, tools, phrases = {}, ...settings } = persona;
   // An empty list means none, where an absent one means all.
   const plugins = settings.plugins?.length === 0 ? '(none)' : settings.plugins;
   const names = tools?.map((tool) => tool.function.name);
-  const rows = Object.entries({ ...settings, plugins, tools: names, rtvi: rtvi && JSON.stringify(rtvi) })
-    .map(([field, value]) => [field, [value].flat().join(', ')])
+  const rows = Object.entries({ ...settings, plugins, tools: names })
+    .map(([field, value]) => [field, isRecord(value) ? JSON.stringify(value) : [value].flat().join(', ')])
     .filter(([, value]) => value);
   for (const [key, wording] of Object.entries(phrases))
     rows.push([`phrases.${key}`, typeof wording === 'string' ? wording : JSON.stringify(wording)]);

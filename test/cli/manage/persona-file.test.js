@@ -28,6 +28,15 @@ test.each([
   ],
   [`${BASE}is_expressive_persona: Yes`, { is_expressive_persona: true }],
   [`${BASE}is_expressive_persona: no`, { is_expressive_persona: false }],
+  [
+    `${BASE}greeting: 007\nidle: { after_seconds: 7.5, say: no, times: 0 }\nmax_duration_seconds: 6e2`,
+    { greeting: '007', idle: { after_seconds: 7.5, say: 'no', times: 0 }, max_duration_seconds: 600 },
+  ],
+  [`${BASE}end_call: yes\nrecord_audio: off`, { end_call: true, record_audio: false }],
+  [
+    `${BASE}analysis:\n  schema: { type: object, properties: { n: { maximum: 5, enum: [1, true] } } }`,
+    { analysis: { schema: { properties: { n: { maximum: 5, enum: [1, true] } } } } },
+  ],
   ['\ufeff---\r\nid: x\r\nname: A\r\nsystem_prompt: |\r\n  a\r\n  b\r\n...\r\n', { system_prompt: 'a\nb' }],
   [
     withParameters('{ additionalProperties: no, enum: [no, 1] }'),
@@ -68,6 +77,8 @@ test.each([
   ['a colon in unquoted text', 'name: A\nsystem_prompt: Rule: be kind', /line 2: .*quotes/],
   ['a comma in unquoted text', withParameters('{ description: Find it, fast }'), /line 5: "fast" has no/],
   ['a number that loses its zeros', withParameters('{ enum: [007] }'), /line 5: 007 .*quotes/],
+  ['a greeting that starts with a variable', `${BASE}greeting: {{name}}, hello`, /line 3: .*\{\{ in quotes/],
+  ['a misspelt idle option', `${BASE}idle:\n  after: 5`, /line 4: .*"idle.after"/],
   ['a tag', 'name: !Hello there\nsystem_prompt: Hi', /line 1: .*tag/],
   ['a Markdown fence', '```yaml\n' + BASE + '```', /line 1: .*Markdown/],
   ['a no-break space', 'name:\u00a0A\nsystem_prompt: Hi', /line 1: .*no-break space/],
@@ -113,6 +124,21 @@ test('any persona survives export and import, in both formats', async () => {
     name: short,
     system_prompt: text,
     voice_id: short,
+    greeting: text.map((words) => `{{name}}${words}`),
+    idle: fc.record({
+      after_seconds: fc.constantFrom(7.5, 30),
+      say: text.map((words) => `${words}?`),
+      times: fc.nat(3),
+    }),
+    max_duration_seconds: fc.integer({ min: 60, max: 3600 }),
+    end_call: fc.boolean(),
+    record_audio: fc.boolean(),
+    analysis: fc.oneof(
+      fc.constant({}),
+      fc
+        .record({ description: text, maximum: fc.integer(), default: fc.boolean() })
+        .map((score) => ({ schema: { type: 'object', properties: { score } } })),
+    ),
     plugins: fc.subarray(['clock', '007', 'no', 'null', '-']),
     tools: fc.tuple(fc.record({ name: fc.constantFrom('f', '1', 'true'), description: text, parameters })),
   });
