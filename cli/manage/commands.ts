@@ -163,8 +163,26 @@ export function addManagementCommands(program: Command): void {
   ).option(...ACCOUNT);
   meeting('delete', '<session>', "delete one meeting's transcript").option(...YES);
 
+  const call = group(program, 'calls', 'find, read, end or delete calls', () => import('./calls.js'));
+  call('list', '', 'list past and live calls, newest first')
+    .option('--search <words>', "only those whose timeline or analysis has every word; or a call's id")
+    .option('--account <account>', "only this account's")
+    .option(...PERSONA)
+    .option(...USER)
+    .option('--reason <reason>', 'only those that ended so, such as caller_hangup or error')
+    .option('--from <time>', 'the earliest start: a day in UTC, or a time such as 2026-01-31T09:30:00Z')
+    .option('--to <time>', 'the latest start')
+    .option('--limit <calls>', 'how many', '50');
+  call('show', '<id>', "print a call's timeline with its latencies, its analysis and its cost");
+  call('recording', '<id>', "save a call's recording, as Ogg Opus").requiredOption(
+    '-o, --output <file>',
+    'where to save it; - is standard output',
+  );
+  call('end', '<id>', 'end a live call').option(...YES);
+  call('delete', '<id>', "delete a call's record and recording").option(...YES);
+
   runs(
-    topLevel(program, 'usage', "show what an account's calls cost"),
+    topLevel(program, 'usage', "show what an account's calls cost, or export every account's usage"),
     async () => (await import('./usage.js')).usage,
   )
     .addOption(
@@ -174,6 +192,14 @@ export function addManagementCommands(program: Command): void {
     .option('--from <day>', 'the first day in UTC, such as 2026-01-31')
     .option('--to <day>', 'the last day in UTC')
     .addOption(new Option('--csv', 'print every usage line as CSV').conflicts(['json', 'by']))
+    .addOption(
+      new Option('--all', "print every account's usage lines as CSV, deleted accounts' too").conflicts([
+        'json',
+        'by',
+        'account',
+        'session',
+      ]),
+    )
     .option(...ACCOUNT);
 
   const price = group(program, 'prices', 'manage what usage costs', () => import('./prices.js'));

@@ -1,18 +1,12 @@
-/** The most that Intl allows on Node 20, and finer than the ledger's unit. */
-const ALL_DIGITS = { maximumFractionDigits: 20 };
+import { ALL_DIGITS } from '../../common/decimal.js';
+
 const asDollars = new Intl.NumberFormat('en-US', { ...ALL_DIGITS, style: 'currency', currency: 'USD' });
-const asDecimal = new Intl.NumberFormat('en-US', { ...ALL_DIGITS, useGrouping: false });
 
 /** A quotient that never ends is cut off this far down, well past what a number can hold. */
 const QUOTIENT_DIGITS = 60;
 
 export function dollars(usd: number): string {
   return asDollars.format(usd);
-}
-
-/** A number with no exponent and no separators. */
-export function decimal(value: number): string {
-  return asDecimal.format(value);
 }
 
 /** Dollars as a person types them, divided in decimal: in floating point, 0.4 / 1e6 is not 4e-7. */

@@ -1,3 +1,4 @@
+import { decimal } from '../../common/decimal.js';
 import { backendRoutes, type RouteReply } from '../../protocol/backend.js';
 import {
   feature,
@@ -9,7 +10,7 @@ import {
   type Price,
 } from '../../protocol/billing.js';
 import { baseName } from '../../protocol/list-prices.js';
-import { decimal, dollars, parseDollars } from './money.js';
+import { dollars, parseDollars } from './money.js';
 import { AVA, type Action } from './run.js';
 import { listing, printable, table } from './text.js';
 

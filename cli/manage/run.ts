@@ -19,7 +19,8 @@ export interface Context {
 }
 
 /** One answer for programs and one for people, or a document that is the same for both. */
-type Result = { json: unknown; lines: string[] } | { document: Iterable<string> | AsyncIterable<string> };
+type Result =
+  { json: unknown; lines: string[] } | { document: Iterable<string> | AsyncIterable<string | Uint8Array> };
 
 /** `input` holds the command's arguments and flags, by name. */
 export type Action<Input> = (context: Context, input: Input) => Promise<Result>;

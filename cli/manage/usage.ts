@@ -1,8 +1,10 @@
+import { decimal } from '../../common/decimal.js';
+import { usageCsv } from '../../common/usage-csv.js';
 import { backendRoutes, type BackendApi, type RouteInput } from '../../protocol/backend.js';
 import { usageKind } from '../../protocol/billing.js';
 import { findAccount, named } from './lookup.js';
-import { decimal, dollars } from './money.js';
-import type { Action } from './run.js';
+import { dollars } from './money.js';
+import { AVA, type Action } from './run.js';
 import { table } from './text.js';
 
 interface Flags {
@@ -12,25 +14,8 @@ interface Flags {
   from?: string;
   to?: string;
   csv?: true;
+  all?: true;
 }
-type Filter = Omit<RouteInput<'sumUsage'>, 'by'>;
-
-const CSV_COLUMNS = [
-  'id',
-  'timestamp',
-  'account_id',
-  'account_name',
-  'session_id',
-  'kind',
-  'provider',
-  'model',
-  'features',
-  'quantity',
-  'estimated',
-  'cost_usd',
-  'variant',
-  'priced_by',
-] as const;
 
 /** Sums of seconds carry floating-point noise. The CSV and JSON keep every digit. */
 const quantity = (sum: number) => decimal(Number(sum.toFixed(3)));
@@ -57,28 +42,29 @@ async function findLedger(backend: BackendApi, wanted: string | undefined) {
   }
 }
 
-/** Holds one page at a time, and prints nothing unless the first one arrives. */
-async function* asCsv(backend: BackendApi, filter: Filter, account_name: string): AsyncGenerator<string> {
-  let after: string | undefined;
-  do {
-    const { lines, next } = await backend.call('listUsage', { ...filter, after });
-    if (after === undefined) yield `${CSV_COLUMNS.join(',')}\r\n`;
-    yield lines
-      .map((line) => ({ ...line, account_id: filter.id, account_name, features: line.features.join(' ') }))
-      .map((row) => csvRecord(CSV_COLUMNS.map((column) => row[column] ?? '')))
-      .join('');
-    after = next;
-  } while (after !== undefined);
+async function* asCsv(...wanted: Parameters<typeof usageCsv>): AsyncGenerator<string> {
+  for await (const { csv } of usageCsv(...wanted)) yield csv;
+}
+
+/** `--csv` alone exports the only account, or every account where there are several. */
+async function isOfEveryAccount(
+  backend: BackendApi,
+  { all, csv, account, session }: Flags,
+): Promise<boolean> {
+  if (all) return true;
+  if (!csv || account !== undefined || session !== undefined) return false;
+  return (await backend.call('listAccounts', {})).accounts.length > 1;
 }
 
 export const usage: Action<Flags> = async ({ backend }, flags) => {
   checkFilter(flags);
   const { by, session, from, to } = flags;
+  if (await isOfEveryAccount(backend, flags)) return { document: asCsv(backend, { from, to }) };
   const account = await findLedger(backend, flags.account);
-  const filter = { id: account.id, session_id: session, from, to };
-  if (flags.csv) return { document: asCsv(backend, filter, account.name) };
+  const filter = { session_id: session, from, to };
+  if (flags.csv) return { document: asCsv(backend, filter, account) };
 
-  const { totals, cost_usd } = await backend.call('sumUsage', { ...filter, by });
+  const { totals, cost_usd, expired } = await backend.call('sumUsage', { ...filter, id: account.id, by });
   const kinds = usageKind.options.filter((kind) => totals.some(({ quantities }) => kind in quantities));
   const quantitiesOf = (rows: typeof totals) =>
     kinds.map((kind) => rows.reduce((sum, { quantities }) => sum + (quantities[kind] ?? 0), 0));
@@ -99,27 +85,17 @@ export const usage: Action<Flags> = async ({ backend }, flags) => {
           ['Total', ...quantitiesOf(totals).map(quantity), dollars(cost_usd)],
         ];
   return {
-    json: { account_id: account.id, by, totals, cost_usd, balance_usd: account.balance_usd },
+    json: { account_id: account.id, by, totals, cost_usd, expired, balance_usd: account.balance_usd },
     lines: [
       ...(totals.length > 0 ? table(rows) : [(session ?? from ?? to) ? 'No usage matches.' : 'No usage.']),
       '',
+      ...(expired && (by === 'session' || session)
+        ? [`Lines up to ${expired.through} have expired, and their ${dollars(expired.cost_usd)} is left out.`]
+        : []),
+      ...(by === 'session' && totals.length > 0
+        ? [`For what happened in one: ${AVA} calls show <session>`]
+        : []),
       `The ${account.title} has a balance of ${dollars(account.balance_usd)}.`,
     ],
   };
 };
-
-/** What a spreadsheet takes for the start of a formula, also after spaces that it may trim. */
-const FORMULA = /^(?:[\t\r\n]|\s*[=+\-@])/;
-
-type Cell = string | number | boolean;
-
-/** One RFC 4180 record. Text is always quoted, since some spreadsheets split at semicolons too. */
-export function csvRecord(cells: Cell[]): string {
-  return `${cells.map(field).join(',')}\r\n`;
-}
-
-function field(cell: Cell): string {
-  if (typeof cell === 'number') return decimal(cell);
-  if (typeof cell === 'boolean') return String(cell);
-  return `"${FORMULA.test(cell) ? "'" : ''}${cell.replaceAll('"', '""')}"`;
-}

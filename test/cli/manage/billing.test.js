@@ -1,4 +1,7 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { billCall, sampleCall, storeCalls } from '../../support/call-records.js';
 import { startProxy } from '../../support/proxy.js';
 import { useStack } from '../../support/use-stack.js';
 import { shell } from './shell.js';
@@ -127,4 +130,76 @@ test('usage is priced as set, summed, and exported past its first page', async (
 
   await ava.text('prices remove llm_input_tokens --provider acme');
   expect((await stack.http('GET', '/api/prices', stack.adminKey)).body).toEqual([]);
+});
+
+test("every account's usage is exported past its first page, deleted accounts' too", async () => {
+  const ava = remote();
+  const [kept, gone] = [await stack.createAccount('@Kept'), await stack.createAccount('Gone')];
+  const used = { session_id: 's', kind: 'tts_characters', provider: 'acme', model: '=1', quantity: 1 };
+  for (const [batch, { id: account_id }] of [kept, gone, kept].entries()) {
+    const line = { ...used, account_id, timestamp: '2026-02-10T10:00:00Z' };
+    const lines = Array.from({ length: 400 }, (_, n) => ({ ...line, id: `all_${batch}_${n}` }));
+    await stack.http('POST', '/billing/usage/batch', stack.env.AVA_SERVICE_KEY, { lines });
+  }
+  await stack.http('DELETE', `/api/accounts/${gone.id}`, stack.adminKey);
+
+  const csv = await ava.text('usage --all --from 2026-02-10 --to 2026-02-10');
+  const [header, ...records] = csv.trimEnd().split('\r\n');
+  expect(header).toMatch(/^id,timestamp,account_id,account_name,session_id,/);
+  expect(new Set(records).size).toBe(1200);
+  expect(records.filter((record) => record.includes(`"${kept.id}","'@Kept"`))).toHaveLength(800);
+  expect(records.filter((record) => record.includes(`"${gone.id}",""`))).toHaveLength(400);
+  expect(records[0]).toContain(`"'=1"`);
+  expect(await ava.text('usage --csv --from 2026-02-10 --to 2026-02-10')).toBe(csv);
+});
+
+test('calls are found, shown with their cost and no terminal escape, and deleted', async () => {
+  const ava = remote();
+  const { id: account_id, token } = await stack.createAccount('Clinic');
+  const persona_id = await stack.createPersona({ name: 'Desk' }, token);
+  const words = 'Refund \x1b]0;title\x07\x9b2J\u202e now\nplease';
+  const call = sampleCall(account_id, { id: 'call_a', persona_id, user_id: 'asha', words });
+  const end = { at: '2026-03-03T09:00:05Z', reason: 'cut_off' };
+  await storeCalls(stack, [
+    call,
+    sampleCall(account_id, { id: 'call_b', started_at: '2026-03-03T09:00:00Z', end }),
+  ]);
+  await billCall(stack, call);
+
+  expect(await ava.text('calls list --account Clinic')).toMatch(
+    /call_b .* 0:05 +cut_off .*\ncall_a +2026-03-02 09:00 UTC +1:15 +caller_hangup +3 +1 +\$0\.00096 +Clinic +Desk +asha\n$/,
+  );
+  const found = await ava.json(
+    'calls list --search REFUND --persona Desk --user asha --reason caller_hangup --to 2026-03-02',
+  );
+  expect(found).toMatchObject([{ id: 'call_a' }]);
+  expect(await ava.refusal('calls list --reason hangup')).toContain('one of caller_hangup');
+
+  const shown = await ava.text('calls show call_a');
+  expect(shown).toMatch(/0:04 +caller +Refund \\u001b.* now\\nplease\n +ava \(interrupted\) +Of course/);
+  expect(shown).toContain('620 ms: End of turn 200 ms, STT 150 ms, Model 300 ms, TTS 100 ms');
+  expect(shown).toMatch(
+    /move_appointment, on the server: confirmed in 240 ms\n.*Friday.*\n.*B-17.*\n.*tts cartesia: It/,
+  );
+  expect(shown).toMatch(/success +yes.*tts_characters +voxco +alto +24 +\$0\.00096\n$/s);
+  const json = await ava.text('calls show call_a --json');
+  expect(JSON.parse(json)).toMatchObject({ events: { 1: { user: words } }, usage: { length: 2 } });
+  expect((shown + json).replaceAll('\n', '')).not.toMatch(/[\p{Cc}\u202e]/u);
+
+  expect(await ava.refusal('calls recording call_a --output a.ogg')).toMatch(/recording/);
+  expect(readdirSync(ava.cwd)).toEqual([]);
+  const audio = Buffer.from('OggS\0\xff', 'latin1');
+  const part = { account_id, offset: 0, audio: audio.toString('base64'), last: true };
+  await stack.http('POST', '/service/calls/call_a/recording', stack.env.AVA_SERVICE_KEY, part);
+  await shell({ AVA_DATA_DIR: stack.dataDir }).text(
+    'calls recording call_a --output',
+    join(ava.cwd, 'a.ogg'),
+  );
+  await ava.text('calls recording call_a --output b.ogg');
+  expect(readdirSync(ava.cwd).map((name) => readFileSync(join(ava.cwd, name)))).toEqual([audio, audio]);
+
+  expect(await ava.text('calls end call_a')).toContain('has already ended');
+  expect(await ava.refusal('calls delete call_a')).toContain('--yes');
+  await ava.text('calls delete call_a --yes');
+  expect((await stack.http('GET', '/api/calls/call_a', token)).status).toBe(404);
 });

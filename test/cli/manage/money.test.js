@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { csvRecord } from '../../../cli/manage/usage.js';
 import { dollars, parseDollars } from '../../../cli/manage/money.js';
+import { csvRecord } from '../../../common/usage-csv.js';
 
 test('an amount is read as typed, and divided in decimal', () => {
   const read = (typed, per) => parseDollars('It', typed, per);
