@@ -1,13 +1,17 @@
 /* global document */
-import { beforeEach, expect, test } from 'vitest';
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { violations } from '../support/accessibility.js';
 import { openPage, requireBrowser } from '../support/browser.js';
+import { billCall, sampleCall, storeCalls } from '../support/call-records.js';
 import { Participant } from '../support/participant.js';
 import { useStack } from '../support/use-stack.js';
 
 const MARKUP = '<img src=x onerror=alert(1)><b>Acme</b>';
 
-const stack = useStack();
+const stack = useStack({ env: { AVA_WEBHOOK_ALLOW_PRIVATE: 'true' } });
 beforeEach((context) => requireBrowser(context));
 
 const admin = async (path) => (await stack.http('GET', path, stack.adminKey)).body;
@@ -274,4 +278,212 @@ test('editing a persona or a plugin loses none of its fields, and a lost server 
   await stack.startBridge();
   await sees('Ready for calls.');
   expect(await page.getByRole('alert').count()).toBe(0);
+});
+
+async function downloaded(page, press) {
+  const [download] = await Promise.all([page.waitForEvent('download'), press()]);
+  return readFile(await download.path());
+}
+
+test('a past call is found by its words, read from a shared link, exported and deleted', async () => {
+  const { id: account_id, token } = await stack.createAccount('Clinic');
+  const persona_id = await stack.createPersona({ name: 'Desk' }, token);
+  const call = sampleCall(account_id, {
+    id: 'call_first',
+    persona_id,
+    user_id: 'asha & co',
+    words: `Refund ${MARKUP}`,
+  });
+  const later = Array.from({ length: 30 }, (_, n) =>
+    sampleCall(account_id, {
+      id: `call_${n}`,
+      started_at: new Date(Date.UTC(2026, 2, 3, 9, n)).toISOString(),
+    }),
+  );
+  later[0].end = { ...later[0].end, reason: 'cut_off', detail: MARKUP };
+  await storeCalls(stack, [call, ...later]);
+  await billCall(stack, call);
+
+  const desk = await openConsole('calls');
+  const { page, button, sees, rows } = desk;
+  const listed = () => rows('calls').locator('code').allTextContents();
+  await page.getByLabel('Account', { exact: true }).selectOption({ label: 'Clinic' });
+  await expect.poll(async () => (await listed())[0]).toBe('call_29');
+  await button('Older calls').click();
+  await expect.poll(listed).toEqual(['call_4', 'call_3', 'call_2', 'call_1', 'call_0', 'call_first']);
+  await desk.expectAccessible();
+  await page.getByLabel('End reason').selectOption('cut_off');
+  await expect.poll(listed).toEqual(['call_0']);
+  await rows('calls').getByRole('link').first().click();
+  await sees('Cut off: its worker died');
+  await sees(MARKUP, page.getByRole('region', { name: 'Details' }));
+  await desk.go('All calls');
+  expect(await page.getByLabel('End reason').inputValue()).toBe('cut_off');
+
+  await desk.go('Clear');
+  await page.getByLabel('Persona', { exact: true }).selectOption(persona_id);
+  await expect.poll(listed).toEqual(['call_first']);
+  await page.getByLabel('User id').fill('asha & co');
+  await page.getByLabel('From', { exact: true }).fill('2026-03-01T00:00');
+  await page.getByLabel('Search calls').fill('REFUND');
+  await page.keyboard.press('Enter');
+  await sees('Found 1 call. The search has reached the oldest call.');
+  expect(await desk.focused()).toBe('Search calls');
+  await page.reload();
+  expect(await page.getByLabel('User id').inputValue()).toBe('asha & co');
+  expect(await page.getByLabel('From', { exact: true }).inputValue()).toBe('2026-03-01T00:00');
+  await rows('calls').getByRole('link').first().click();
+
+  const events = page.getByRole('list', { name: 'Events' }).getByRole('listitem');
+  await sees(`Refund ${MARKUP}`, events);
+  const texts = await events.allInnerTexts();
+  expect(texts[1]).toMatch(/0:04.*Interrupted.*620 ms.*Model\s+300 ms/s);
+  expect(texts[3]).toMatch(/move_appointment Confirmed.*"Friday".*B-17/s);
+  expect(texts[4]).toMatch(/TTS · cartesia.*HTTP 503/s);
+  await sees('The caller moved an appointment.');
+  await sees('$0.00096', rows('cost by model').filter({ hasText: 'voxco' }));
+  await sees('2 usage lines');
+  await desk.expectAccessible();
+  await page.setViewportSize({ width: 360, height: 740 });
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+  await page.setViewportSize({ width: 1280, height: 720 });
+
+  await desk.go('Clinic');
+  await page.getByLabel('Day (UTC)', { exact: true }).fill('2026-03-02');
+  await desk.go('call_first');
+  await sees('Successful');
+  await stack.http('DELETE', `/api/accounts/${account_id}/history?user_id=asha%20%26%20co`, token);
+  await page.reload();
+  await sees('Erased: its words');
+  expect(await page.getByText('Refund').count()).toBe(0);
+  await button('Delete call').click();
+  await desk.submit('Delete record');
+  await sees('Deleted the record of call_first.');
+  expect((await stack.http('GET', '/api/calls/call_first', token)).status).toBe(404);
+
+  await desk.go('Accounts');
+  await button('Export usage').click();
+  const csv = await downloaded(page, () => desk.submit('Export CSV', { 'First day (UTC)': '2026-03-01' }));
+  expect(String(csv)).toContain(`"${account_id}","Clinic","call_first"`);
+  expect(String(csv)).toContain(`"${stack.account.id}","Test","s"`);
+});
+
+test('a long live call is followed on its last page, and searched', async () => {
+  const call = sampleCall(stack.account.id, {
+    id: 'call_long',
+    started_at: new Date().toISOString(),
+    end: undefined,
+  });
+  const said = (seq) => ({
+    type: 'utterance',
+    seq,
+    at: call.started_at,
+    speaker: 'Asha',
+    user: `Line ${seq}.`,
+  });
+  const part = (from, length) => ({ ...call, events: Array.from({ length }, (_, n) => said(from + n)) });
+  await storeCalls(
+    stack,
+    [0, 500, 1000, 1500].map((from) => part(from, 500)),
+  );
+  const { page, sees } = await openConsole('calls=call_long');
+  await sees('Line 1999.');
+  expect(await page.locator('.timeline li').count()).toBe(100);
+  await storeCalls(stack, [part(2000, 1)]);
+  await sees('Line 2000.');
+  await page.getByLabel('Find in this call').fill('line 1234');
+  await expect.poll(() => page.locator('.timeline .words').allTextContents()).toEqual(['Line 1234.']);
+});
+
+test("a persona's call settings are kept, and its real call is followed, ended and sent to a webhook", async () => {
+  const received = [];
+  const receiver = createServer((request, response) => {
+    received.push(request.headers['webhook-id']);
+    response.end();
+  });
+  await once(receiver.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => receiver.close().closeAllConnections());
+  const url = `http://127.0.0.1:${receiver.address().port}/calls`;
+  const { id: account_id, token } = await stack.createAccount('Surgery');
+  const kept = {
+    idle: { after_seconds: 60, say: 'Are you\nthere?', times: 0 },
+    end_call: false,
+    analysis: { schema: { type: 'object', properties: { score: { type: 'number', maximum: 5 } } } },
+  };
+  const persona_id = await stack.createPersona({ name: 'Nurse', ...kept }, token);
+
+  const desk = await openConsole('personas');
+  const { page, dialog, button, sees, rows } = desk;
+  await button('Edit Nurse').click();
+  await dialog.getByLabel('Record the audio').check();
+  await desk.submit('Save persona', { Greeting: 'Good day.', 'Longest call (seconds)': '600' });
+  await sees('Saved Nurse.');
+  expect(await admin(`/api/personas/${persona_id}`)).toMatchObject({
+    ...kept,
+    greeting: 'Good day.',
+    max_duration_seconds: 600,
+    record_audio: true,
+  });
+  await button('Edit Nurse').click();
+  await dialog.getByLabel('Analyse each call').uncheck();
+  await desk.submit('Save persona', { Greeting: '' });
+  await sees('Saved Nurse.');
+  expect(Object.keys(await admin(`/api/personas/${persona_id}`)).sort()).toEqual([
+    'end_call',
+    'id',
+    'idle',
+    'max_duration_seconds',
+    'name',
+    'record_audio',
+    'system_prompt',
+  ]);
+
+  await desk.go('Surgery');
+  await button('New webhook').click();
+  await dialog.getByLabel('call.started').uncheck();
+  await desk.submit('Create webhook', { URL: url });
+  expect(await dialog.getByLabel('Secret', { exact: true }).inputValue()).toMatch(/^whsec_/);
+  await desk.submit('Close');
+
+  const caller = await stack.connect({ curr_user_token: token, persona_id });
+  const [{ clientId: callId }] = caller.all('session-created');
+  await desk.go('Its calls');
+  await rows('sessions').getByRole('link').first().click();
+  await sees('Nothing has happened yet.');
+  stack.openai.chat.on('Hello', 'Hello there.');
+  await caller.ask('Hello', { speech: true });
+  await sees('Hello there.', page.getByRole('list', { name: 'Events' }));
+  await sees('Model output', rows('cost by model'));
+  await button('End call').click();
+  await desk.submit('End call');
+  await caller.closed;
+  await sees('Ended by operator');
+
+  await expect.poll(async () => (await admin(`/api/calls/${callId}`)).has_recording).toBe(true);
+  const { started_at, events } = await admin(`/api/calls/${callId}`);
+  await page.reload();
+  const audio = page.locator('audio');
+  await expect.poll(() => audio.evaluate(({ duration }) => duration)).toBeGreaterThan(0);
+  await audio.evaluate((element) => (element.playbackRate = 0));
+  await page.getByText('Hello there.').click();
+  expect(await audio.evaluate(({ currentTime }) => currentTime)).toBeCloseTo(
+    (Date.parse(events[0].at) - Date.parse(started_at)) / 1000,
+    1,
+  );
+  expect(await audio.getAttribute('src')).toMatch(/^blob:/);
+  const saved = await downloaded(page, () => desk.go('Download audio'));
+  expect(saved.subarray(0, 4).toString()).toBe('OggS');
+  await desk.expectAccessible(['dark']);
+
+  await desk.go('Surgery');
+  await button(`Deliveries to ${url}`).click();
+  await sees('Delivered', rows('deliveries'));
+  await desk.expectAccessible(['light']);
+  await button(`Resend ${received[0]}`).click();
+  await desk.submit('Resend');
+  await expect.poll(() => received).toEqual([received[0], received[0]]);
+  await button(`Delete ${url}`).click();
+  await desk.submit('Delete webhook');
+  await sees('No webhooks.');
+  expect((await admin(`/api/webhooks?account_id=${account_id}`)).webhooks).toEqual([]);
 });

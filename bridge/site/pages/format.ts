@@ -34,5 +34,14 @@ export function duration(ms: number): string {
 export const clock = (at: number, withSeconds = false) =>
   new Date(at).toTimeString().slice(0, withSeconds ? 8 : 5);
 
+const fullTime = new Intl.DateTimeFormat('en-US', {
+  dateStyle: 'medium',
+  timeStyle: 'medium',
+  hourCycle: 'h23',
+});
+
+/** The day and time where the browser is. */
+export const dayAndTime = (at: string) => fullTime.format(new Date(at));
+
 /** The backend's days are UTC's. */
 export const utcDay = (at: number | string) => new Date(at).toISOString().slice(0, 10);

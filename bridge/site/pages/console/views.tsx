@@ -1,20 +1,41 @@
+import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { Account } from './accounts/account.js';
 import { Accounts } from './accounts/accounts.js';
+import { readFilter } from './calls/address.js';
+import { Call } from './calls/call.js';
+import { Calls } from './calls/calls.js';
 import { Personas } from './catalogue/personas.js';
 import { Plugins } from './catalogue/plugins.js';
-import { Calls } from './operations/calls.js';
 import { Overview } from './operations/overview.js';
 import { Prices } from './prices/prices.js';
 
+/** `id` names one of the view's items, or is empty. */
+type Draw = (id: string, parameters: URLSearchParams) => VNode;
+
 const VIEWS = [
-  { name: 'overview', title: 'Overview', View: Overview },
-  { name: 'calls', title: 'Calls', View: Calls },
-  { name: 'accounts', title: 'Accounts', View: Accounts },
-  { name: 'personas', title: 'Personas', View: Personas },
-  { name: 'plugins', title: 'Plugins', View: Plugins },
-  { name: 'prices', title: 'Prices', View: Prices },
-] as const;
+  { name: 'overview', title: 'Overview', draw: () => <Overview /> },
+  {
+    name: 'calls',
+    title: 'Calls',
+    draw: (id, parameters) =>
+      id ? (
+        <Call key={id} id={id} filter={readFilter(parameters)} />
+      ) : (
+        <Calls filter={readFilter(parameters)} />
+      ),
+  },
+  { name: 'accounts', title: 'Accounts', draw: (id) => (id ? <Account key={id} id={id} /> : <Accounts />) },
+  { name: 'personas', title: 'Personas', draw: () => <Personas /> },
+  { name: 'plugins', title: 'Plugins', draw: () => <Plugins /> },
+  { name: 'prices', title: 'Prices', draw: () => <Prices /> },
+] as const satisfies { name: string; title: string; draw: Draw }[];
+
+function placeOf(fragment: string) {
+  const parameters = new URLSearchParams(fragment.slice(1));
+  const view = VIEWS.find(({ name }) => parameters.has(name)) ?? VIEWS[0];
+  return { ...view, id: parameters.get(view.name) ?? '', parameters };
+}
 
 interface Props {
   outcome: string;
@@ -22,19 +43,20 @@ interface Props {
   onSignOut: () => void;
 }
 
-/** The view that the address's fragment names: `#calls`, or `#accounts=<id>` for one account. */
+/** The view that the address's fragment names: `#accounts`, or `#accounts=<id>` for one account. */
 export function Views({ outcome, onLeave, onSignOut }: Props) {
   const [fragment, setFragment] = useState(location.hash);
   const main = useRef<HTMLElement>(null);
-  const named = new URLSearchParams(fragment.slice(1));
-  const { name, title, View } = VIEWS.find((view) => named.has(view.name)) ?? VIEWS[0];
-  const account = named.get('accounts');
+  const { name, title, draw, id, parameters } = placeOf(fragment);
 
   useEffect(() => {
-    function follow() {
+    function follow({ oldURL }: HashChangeEvent) {
       setFragment(location.hash);
       onLeave();
       scrollTo(0, 0);
+      const [before, now] = [placeOf(new URL(oldURL).hash), placeOf(location.hash)];
+      // Only a filter or the page of a list has changed.
+      if (before.name === now.name && before.id === now.id) return;
       // A link inside the view goes with it, and would leave the keyboard nowhere.
       if (!document.activeElement?.closest('.tabs')) main.current?.focus({ preventScroll: true });
     }
@@ -60,7 +82,7 @@ export function Views({ outcome, onLeave, onSignOut }: Props) {
         <div role="status" class="outcome">
           {outcome && <p class="notice good">{outcome}</p>}
         </div>
-        {account ? <Account key={account} id={account} /> : <View />}
+        {draw(id, parameters)}
       </main>
     </>
   );

@@ -2,44 +2,11 @@ import { useState } from 'preact/hooks';
 import type { FrameOf } from '../../../../client/index.js';
 import type { Call, TurnStats } from './call.js';
 import { milliseconds, usd } from '../format.js';
+import { Stages } from '../stages.js';
 
 type Timing = FrameOf<'turn-metrics'>;
 
 const waitOf = (timing?: Timing) => timing?.first_audio_ms ?? timing?.first_token_ms ?? 0;
-
-function stagesOf(timing: Timing) {
-  const stages = [
-    { label: 'End of turn', tone: 'heard', from: 0, to: timing.end_of_turn_ms },
-    { label: 'STT', tone: 'heard', from: 0, to: timing.stt_ms },
-    { label: 'Model', tone: 'thought', from: timing.model_start_ms, to: timing.first_token_ms },
-    { label: 'TTS', tone: 'voiced', from: timing.tts_start_ms, to: timing.tts_audio_ms },
-    { label: 'First audio', tone: 'whole', from: 0, to: timing.first_audio_ms },
-  ];
-  // What was done ahead of the caller's last sound cost them no wait.
-  return stages.flatMap(({ from = 0, to, ...stage }) =>
-    to === undefined ? [] : { ...stage, from: Math.max(0, Math.min(from, to)), to: Math.max(0, to) },
-  );
-}
-
-function Stages({ timing }: { timing: Timing }) {
-  const stages = stagesOf(timing);
-  const percent = (ms: number) => `${(100 * ms) / Math.max(1, ...stages.map(({ to }) => to))}%`;
-  return (
-    <dl class="stages">
-      {stages.map(({ label, tone, from, to }) => (
-        <div key={label} class={tone}>
-          <dt>{label}</dt>
-          <dd>
-            <span class="track">
-              <i style={{ left: percent(from), width: percent(to - from) }} />
-            </span>
-            {milliseconds(to - from)}
-          </dd>
-        </div>
-      ))}
-    </dl>
-  );
-}
 
 function Turn({ timing, cost }: TurnStats) {
   return (

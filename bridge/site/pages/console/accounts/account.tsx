@@ -1,12 +1,15 @@
 import type { BackendApi, RouteReply } from '../../../../../protocol/backend.js';
+import { callsHref } from '../calls/address.js';
 import { InputError } from '../failure.js';
 import { Dialog, Field, DialogButton } from '../parts/dialog.js';
 import { usd } from '../../format.js';
 import { SLOW_MS, usePolling } from '../parts/polling.js';
 import { Tiles, View } from '../parts/view.js';
-import { readSpend, Spend, SPEND_DAYS } from './spend.js';
+import { ExportUsage } from './export-usage.js';
+import { readSpend, Spend, SpendByCall, SPEND_DAYS } from './spend.js';
 import { Tokens } from './tokens.js';
 import { TopUp } from './top-up.js';
+import { Webhooks } from './webhooks.js';
 
 async function readAccount(api: BackendApi, id: string) {
   const [account, wallet, { tokens }, spend] = await Promise.all([
@@ -52,6 +55,9 @@ export function Account({ id }: { id: string }) {
   const account = polled.value?.account;
   const actions = account && (
     <>
+      <DialogButton verb="Export usage">
+        <ExportUsage account={account} />
+      </DialogButton>
       <DialogButton verb="Top up" look="primary">
         <TopUp account={account} />
       </DialogButton>
@@ -63,7 +69,8 @@ export function Account({ id }: { id: string }) {
   return (
     <>
       <p class="trail">
-        <a href="#accounts">All accounts</a> / <code>{id}</code>
+        <a href="#accounts">All accounts</a> / <code>{id}</code> ·{' '}
+        <a href={callsHref({ account: id })}>Its calls</a>
       </p>
       <View title={account?.name ?? 'Account'} polled={polled} actions={actions}>
         {({ account, wallet, tokens, spend }) => (
@@ -81,6 +88,8 @@ export function Account({ id }: { id: string }) {
             />
             <Spend spend={spend} />
             <Tokens account={account} tokens={tokens} />
+            <Webhooks accountId={id} />
+            <SpendByCall accountId={id} />
           </>
         )}
       </View>

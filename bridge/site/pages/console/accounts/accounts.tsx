@@ -5,6 +5,7 @@ import { SLOW_MS, usePolling } from '../parts/polling.js';
 import { Named, Table, type Column } from '../parts/table.js';
 import { Badge, Section, Tiles, View } from '../parts/view.js';
 import { parseUsd } from './amount.js';
+import { ExportUsage } from './export-usage.js';
 import { accountHref } from './link.js';
 import { NewToken } from './tokens.js';
 import { TopUp } from './top-up.js';
@@ -94,13 +95,18 @@ function CreateAccount() {
 
 export function Accounts() {
   const polled = usePolling((api) => api.call('listSpend', {}), SLOW_MS);
-  const create = (
-    <DialogButton verb="New account" look="primary">
-      <CreateAccount />
-    </DialogButton>
+  const actions = (
+    <>
+      <DialogButton verb="Export usage">
+        <ExportUsage />
+      </DialogButton>
+      <DialogButton verb="New account" look="primary">
+        <CreateAccount />
+      </DialogButton>
+    </>
   );
   return (
-    <View title="Accounts" polled={polled} actions={create}>
+    <View title="Accounts" polled={polled} actions={actions}>
       {({ accounts, deleted_accounts: deleted }) => (
         <>
           <Totals accounts={accounts} deleted={deleted} />

@@ -1,8 +1,11 @@
+import { useState } from 'preact/hooks';
 import type { BackendApi } from '../../../../../protocol/backend.js';
 import type { UsageKind } from '../../../../../protocol/billing.js';
 import { count, DAY_MS, usd, utcDay } from '../../format.js';
+import { callHref } from '../calls/address.js';
 import { KINDS } from '../kinds.js';
 import { Plot } from '../parts/plot.js';
+import { ONCE, usePolling } from '../parts/polling.js';
 import { Table } from '../parts/table.js';
 import { Section } from '../parts/view.js';
 
@@ -57,6 +60,53 @@ export function Spend({ spend: { days, kinds } }: { spend: Awaited<ReturnType<ty
           empty="No usage yet. It shows here, by kind, after the first turn of a call."
         />
       </div>
+    </Section>
+  );
+}
+
+/** One day at a time, and read once, since a busy account has many thousands of calls a day. */
+export function SpendByCall({ accountId: id }: { accountId: string }) {
+  const today = utcDay(Date.now());
+  const [day, setDay] = useState(today);
+  const polled = usePolling(
+    (api) => api.call('sumUsage', { id, from: day, to: day, by: 'session' }),
+    ONCE,
+    day,
+  );
+  const choice = (
+    <input
+      type="date"
+      aria-label="Day (UTC)"
+      max={today}
+      defaultValue={today}
+      onChange={({ currentTarget: { value, validity } }) => value && validity.valid && setDay(value)}
+    />
+  );
+  return (
+    <Section title="Spend by call" polled={polled} actions={choice}>
+      <Table
+        of="spend by call"
+        rows={polled.value?.totals ?? []}
+        id={({ key }) => key}
+        text={({ key }) => key}
+        columns={[
+          {
+            title: 'Call',
+            cell: ({ key }) => (
+              <bdi>
+                <a href={callHref(key)}>{key}</a>
+              </bdi>
+            ),
+          },
+          {
+            title: 'Cost',
+            cell: ({ cost_usd }) => usd(cost_usd),
+            order: ({ cost_usd }) => cost_usd,
+            numeric: true,
+          },
+        ]}
+        empty="Nothing was spent on that day."
+      />
     </Section>
   );
 }

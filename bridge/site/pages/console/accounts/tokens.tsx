@@ -1,6 +1,5 @@
-import { useRef, useState } from 'preact/hooks';
 import type { RouteReply } from '../../../../../protocol/backend.js';
-import { Dialog, Field, DialogButton } from '../parts/dialog.js';
+import { Copyable, Dialog, Field, DialogButton } from '../parts/dialog.js';
 import { DAY_MS, utcDay } from '../../format.js';
 import { Named, Table } from '../parts/table.js';
 import { Badge, Section } from '../parts/view.js';
@@ -14,39 +13,6 @@ const LIFETIMES: [days: string, string][] = [
   ['30', 'In 30 days'],
   ['365', 'In a year'],
 ];
-
-function Copyable({ label, text }: { label: string; text: string }) {
-  const field = useRef<HTMLInputElement>(null);
-  const [said, setSaid] = useState('');
-
-  async function copy() {
-    try {
-      await navigator.clipboard.writeText(text);
-      setSaid('Copied.');
-    } catch {
-      // Over plain HTTP a page has no clipboard.
-      field.current?.select();
-      setSaid('Selected: copy it with your keyboard.');
-    }
-  }
-
-  return (
-    <div class="field">
-      <div class="copyable">
-        <label>
-          {label}
-          <input ref={field} class="code" readOnly value={text} />
-        </label>
-        <button type="button" aria-label={`Copy ${label.toLowerCase()}`} onClick={() => void copy()}>
-          Copy
-        </button>
-      </div>
-      <p class="quiet" aria-live="polite">
-        {said}
-      </p>
-    </div>
-  );
-}
 
 export function NewToken({ owner, token }: { owner: string; token: string }) {
   const link = `${location.origin}/docs#playground&token=${encodeURIComponent(token)}`;

@@ -3,26 +3,37 @@ import { personaDefinition, type Persona } from '../../../../../protocol/persona
 import { useConsole } from '../context.js';
 import { explain, InputError } from '../failure.js';
 import { Dialog, Field, type FieldReader } from '../parts/dialog.js';
+import { CALL_FIELDS, CallFields, readCallFields } from './call-fields.js';
 import { checked, readFields, writeFields } from './definition.js';
 
-function definition(field: FieldReader) {
+/** `saved` is the persona that is being edited. */
+function definition(field: FieldReader, saved?: Persona) {
   const others = readFields(field('others'));
   if ('name' in others || 'system_prompt' in others) {
     throw new InputError('The name and the system prompt go in their own boxes, not in the other fields.');
   }
-  return checked(personaDefinition, {
-    ...others,
-    name: field('name'),
-    system_prompt: field('prompt'),
-  });
+  const fields: Record<string, unknown> = { ...others, name: field('name'), system_prompt: field('prompt') };
+  const boxes = readCallFields(field);
+  for (const name of CALL_FIELDS) {
+    if (name in others && boxes[name] !== undefined) {
+      throw new InputError(`${name} is set above, and again in the other fields. Remove one.`);
+    }
+    // An empty checkbox stands for both `false` and no value.
+    fields[name] ??= boxes[name] ?? (saved?.[name] === false ? false : undefined);
+  }
+  return checked(personaDefinition, fields);
 }
 
 function Fields({ persona }: { persona?: Persona }) {
-  const { id, name, system_prompt, ...others } = persona ?? {};
+  const { id, name, system_prompt, ...rest } = persona ?? {};
+  const others = Object.fromEntries(
+    Object.entries(rest).filter(([field]) => !CALL_FIELDS.some((boxed) => boxed === field)),
+  );
   return (
     <>
       <Field label="Name" name="name" initial={name} required input={{ maxLength: 200 }} />
       <Field label="System prompt" name="prompt" initial={system_prompt} required rows={7} />
+      <CallFields persona={persona} />
       <Field
         label="Other fields"
         name="others"
@@ -74,7 +85,7 @@ export function EditPersona({ id, name }: { id: string; name: string }) {
   }, []);
 
   async function save(_: unknown, field: FieldReader) {
-    await api.call('replacePersona', { ...definition(field), id });
+    await api.call('replacePersona', { ...definition(field, persona), id });
     return `Saved ${field('name')}. New calls use it.`;
   }
 

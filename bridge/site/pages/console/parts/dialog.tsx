@@ -21,6 +21,8 @@ interface Props {
 
 const IN_DOUBT = 'It may have been done all the same, so check before you try again.';
 
+const reveal = (element: HTMLElement | null) => element?.scrollIntoView({ block: 'nearest' });
+
 /** A modal form that sends one request at a time, and stays open with the reason if that fails. */
 export function Dialog({ title, verb, destructive, onSubmit, inDoubt = IN_DOUBT, children }: Props) {
   const { api, show, report } = useConsole();
@@ -76,7 +78,7 @@ export function Dialog({ title, verb, destructive, onSubmit, inDoubt = IN_DOUBT,
         <h2 id={id}>{title}</h2>
         {children}
         {problem && (
-          <p role="alert" class="notice bad">
+          <p ref={reveal} role="alert" class="notice bad">
             {problem}
           </p>
         )}
@@ -120,12 +122,24 @@ interface FieldProps {
   /** Makes it a text area. */
   rows?: number;
   code?: boolean;
+  date?: boolean;
   /** Makes it a choice among these values, each with its label. */
   options?: [string, string][];
   input?: Pick<InputHTMLAttributes, 'inputMode' | 'maxLength' | 'placeholder'>;
 }
 
-export function Field({ label, name, hint, initial, required, rows, code, options, input }: FieldProps) {
+export function Field({
+  label,
+  name,
+  hint,
+  initial,
+  required,
+  rows,
+  code,
+  date,
+  options,
+  input,
+}: FieldProps) {
   const id = useId();
   const shared = { id, name, required, 'aria-describedby': hint ? `${id}-hint` : undefined };
   const text = { ...shared, defaultValue: initial, class: code ? 'code' : undefined, spellcheck: !code };
@@ -142,6 +156,8 @@ export function Field({ label, name, hint, initial, required, rows, code, option
         </select>
       ) : rows ? (
         <textarea {...text} rows={rows} placeholder={input?.placeholder} />
+      ) : date ? (
+        <input {...text} type="date" />
       ) : (
         <input {...text} autocomplete="off" {...input} />
       )}
@@ -150,6 +166,59 @@ export function Field({ label, name, hint, initial, required, rows, code, option
           {hint}
         </p>
       )}
+    </div>
+  );
+}
+
+/** Its field reads as `on` when it is ticked, and as empty otherwise. */
+export function Checkbox(props: {
+  label: string;
+  name: string;
+  initial?: boolean;
+  onChange?: (ticked: boolean) => void;
+}) {
+  return (
+    <label class="checkbox">
+      <input
+        type="checkbox"
+        name={props.name}
+        defaultChecked={props.initial}
+        onChange={(event) => props.onChange?.(event.currentTarget.checked)}
+      />
+      {props.label}
+    </label>
+  );
+}
+
+export function Copyable({ label, text }: { label: string; text: string }) {
+  const field = useRef<HTMLInputElement>(null);
+  const [said, setSaid] = useState('');
+
+  async function copy() {
+    try {
+      await navigator.clipboard.writeText(text);
+      setSaid('Copied.');
+    } catch {
+      // Over plain HTTP a page has no clipboard.
+      field.current?.select();
+      setSaid('Selected: copy it with your keyboard.');
+    }
+  }
+
+  return (
+    <div class="field">
+      <div class="copyable">
+        <label>
+          {label}
+          <input ref={field} class="code" readOnly value={text} />
+        </label>
+        <button type="button" aria-label={`Copy ${label.toLowerCase()}`} onClick={() => void copy()}>
+          Copy
+        </button>
+      </div>
+      <p class="quiet" aria-live="polite">
+        {said}
+      </p>
     </div>
   );
 }

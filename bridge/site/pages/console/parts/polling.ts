@@ -6,6 +6,8 @@ import { useConsole } from '../context.js';
 export const LIVE_MS = 2000;
 /** For lists that may be long and sums that take the database a while. */
 export const SLOW_MS = 15_000;
+/** For what is too much work to repeat unasked, such as a search. */
+export const ONCE = Infinity;
 /** How soon a read that failed is tried again, so that a server which is back is seen to be. */
 const RETRY_MS = 2000;
 
@@ -18,11 +20,15 @@ export interface Polled<Value> {
   everyMs: number;
 }
 
-/** Reads again and again while the tab is in view, one read at a time. A new `subject` starts afresh. */
+/**
+ * Reads again and again while the tab is in view, one read at a time. A new `subject` starts afresh. A new `version`
+ * reads at once, and keeps the last value meanwhile.
+ */
 export function usePolling<Value>(
-  read: (api: BackendApi) => Promise<Value>,
+  read: (api: BackendApi, signal: AbortSignal) => Promise<Value>,
   everyMs: number,
   subject = '',
+  version?: unknown,
 ): Polled<Value> {
   const { api, revision } = useConsole();
   const [last, setLast] = useState<Omit<Polled<Value>, 'everyMs'> & { subject?: string }>({});
@@ -32,13 +38,14 @@ export function usePolling<Value>(
     let timer: ReturnType<typeof setTimeout> | undefined;
 
     async function refresh() {
-      const next = await read(api).then(
+      const next = await read(api, ended.signal).then(
         (value) => ({ value, at: Date.now(), error: undefined }),
         (error: unknown) => ({ error }),
       );
       if (ended.signal.aborted) return;
       setLast((before) => ({ ...(before.subject === subject && before), ...next, subject }));
-      timer = setTimeout(whenSeen, next.error ? RETRY_MS : everyMs);
+      const waitMs = next.error ? RETRY_MS : everyMs;
+      if (waitMs !== ONCE) timer = setTimeout(whenSeen, waitMs);
     }
 
     function whenSeen() {
@@ -51,7 +58,7 @@ export function usePolling<Value>(
       ended.abort();
       clearTimeout(timer);
     };
-  }, [api, revision, subject, everyMs]);
+  }, [api, revision, subject, version, everyMs]);
 
   return { ...(last.subject === subject && last), everyMs };
 }

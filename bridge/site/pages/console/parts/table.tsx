@@ -2,7 +2,7 @@ import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useMemo, useState } from 'preact/hooks';
 import { count } from '../../format.js';
 
-const PAGE_ROWS = 25;
+export const PAGE_ROWS = 25;
 /** Fewer rows are searched faster by eye. */
 const SEARCHED_FROM = 6;
 const alphabet = new Intl.Collator(undefined, { numeric: true });
@@ -79,17 +79,6 @@ export function Table<Row>({ of, rows, id, columns, actions, text, empty }: Prop
     );
   }
 
-  // A disabled button would drop the keyboard's place.
-  const turn = (name: string, to: number) => (
-    <button
-      aria-label={`${name} ${of}`}
-      aria-disabled={to < 0 || to > lastPage}
-      onClick={() => setPage(Math.max(0, Math.min(to, lastPage)))}
-    >
-      {name}
-    </button>
-  );
-
   return (
     <div class={actions || columns.length > 3 ? 'table wide' : 'table'}>
       {text && (searched || rows.length >= SEARCHED_FROM) && (
@@ -137,15 +126,74 @@ export function Table<Row>({ of, rows, id, columns, actions, text, empty }: Prop
           </tbody>
         </table>
       )}
-      {lastPage > 0 && (
-        <div class="pages">
-          <span class="quiet">
-            {count(first + 1)}–{count(first + shown.length)} of {count(found.length)}
-          </span>
-          {turn('Previous', page - 1)}
-          {turn('Next', page + 1)}
-        </div>
-      )}
+      <Pages of={of} total={found.length} size={PAGE_ROWS} page={page} onTurn={setPage} />
+    </div>
+  );
+}
+
+/** Without `onClick` it is marked as off. A disabled button would drop the keyboard's place. */
+function PageButton({ verb, of, onClick }: { verb: string; of: string; onClick?: () => void }) {
+  return (
+    <button aria-label={`${verb} ${of}`} aria-disabled={!onClick} onClick={onClick}>
+      {verb}
+    </button>
+  );
+}
+
+interface PagesProps {
+  of: string;
+  total: number;
+  size: number;
+  page: number;
+  onTurn: (page: number) => void;
+  /** Adds buttons for the first and the last page. */
+  withEnds?: boolean;
+}
+
+/** Turns the pages of a list that the browser holds whole. */
+export function Pages({ of, total, size, page, onTurn, withEnds }: PagesProps) {
+  const last = Math.ceil(total / size) - 1;
+  if (last < 1) return null;
+  const turn = (verb: string, to: number) => (
+    <PageButton
+      verb={verb}
+      of={of}
+      onClick={to < 0 || to > last || to === page ? undefined : () => onTurn(to)}
+    />
+  );
+  return (
+    <div class="pages">
+      <span class="quiet">
+        {count(page * size + 1)}–{count(Math.min(total, (page + 1) * size))} of {count(total)}
+      </span>
+      {withEnds && turn('First', 0)}
+      {turn('Previous', page - 1)}
+      {turn('Next', page + 1)}
+      {withEnds && turn('Last', last)}
+    </div>
+  );
+}
+
+interface CursorPagesProps {
+  of: string;
+  note?: string;
+  olderVerb?: string;
+  onNewer?: () => void;
+  onOlder?: () => void;
+}
+
+/** Turns the pages of a list that the API gives a page at a time, newest first. */
+export function CursorPages({ of, note, olderVerb = 'Older', onNewer, onOlder }: CursorPagesProps) {
+  // Once they have had the focus, the buttons stay while the next page loads.
+  const [used, setUsed] = useState(false);
+  if (!used && !note && !onNewer && !onOlder) return null;
+  return (
+    <div class="pages" onFocusIn={() => setUsed(true)}>
+      <span class="quiet" aria-live="polite">
+        {note}
+      </span>
+      <PageButton verb="Newer" of={of} onClick={onNewer} />
+      <PageButton verb={olderVerb} of={of} onClick={onOlder} />
     </div>
   );
 }

@@ -1,27 +1,27 @@
 import type { BackendApi } from '../../../../../protocol/backend.js';
 import type { LiveSession } from '../../../../../protocol/routes/operations.js';
-import { AccountLink, readNames } from '../accounts/link.js';
+import { AccountLink } from '../accounts/link.js';
+import { callHref } from '../calls/address.js';
+import { PROTOCOLS, readDirectory } from '../calls/labels.js';
 import { Dialog, DialogButton } from '../parts/dialog.js';
 import { count, duration } from '../../format.js';
-import { LIVE_MS, SLOW_MS, usePolling } from '../parts/polling.js';
+import { SLOW_MS, usePolling } from '../parts/polling.js';
 import { Named, Table, type Column } from '../parts/table.js';
-import { Badge, Section, View } from '../parts/view.js';
+import { Badge, Section } from '../parts/view.js';
 import { nameOf } from './workers.js';
 
 /** A session with the names that its ids stand for. An id stands in until the name has been read. */
 type Call = LiveSession & { account: string; persona?: string; worker: string };
 
-const PROTOCOLS = { ava: 'AvA', rtvi: 'RTVI' };
 const PEOPLE_NAMED = 4;
 
 async function readLabels(api: BackendApi): Promise<Map<string, string>> {
-  const [names, { personas }, { workers }] = await Promise.all([
-    readNames(api),
-    api.call('listPersonas', {}),
+  const [{ accounts: names, personas }, { workers }] = await Promise.all([
+    readDirectory(api),
     api.call('listWorkers', {}),
   ]);
   for (const worker of workers) names.set(worker.id, nameOf(worker));
-  for (const { id, name } of personas) names.set(id, name);
+  for (const { id, name } of personas.values()) names.set(id, name);
   return names;
 }
 
@@ -59,6 +59,17 @@ const SHARED: Column<Call>[] = [
   },
 ];
 
+export function EndWarning({ inRoom }: { inRoom: boolean }) {
+  return (
+    <p>
+      {inRoom
+        ? 'Ava leaves the room within two seconds, and the people in it stay.'
+        : 'The caller is cut off within two seconds.'}{' '}
+      Its token still works, so revoke that to keep the caller out.
+    </p>
+  );
+}
+
 function end({ id, account, transport, room, ending }: Call) {
   if (ending) return <Badge tone="warn">Ending</Badge>;
   const inRoom = transport === 'room';
@@ -70,12 +81,7 @@ function end({ id, account, transport, room, ending }: Call) {
         destructive
         onSubmit={(api) => api.call('endSession', { id }).then(() => `Ending the call ${id}.`)}
       >
-        <p>
-          {inRoom
-            ? 'Ava leaves the room within two seconds, and the people in it stay.'
-            : 'The caller is cut off within two seconds.'}{' '}
-          Its token still works, so revoke that to keep the caller out.
-        </p>
+        <EndWarning inRoom={inRoom} />
         <code class="id">{inRoom ? room : id}</code>
       </Dialog>
     </DialogButton>
@@ -89,13 +95,21 @@ function searched(call: Call): string {
   );
 }
 
-function Lists({ calls }: { calls: Call[] }) {
+export function LiveSessions({ sessions }: { sessions: LiveSession[] }) {
+  const labels = usePolling(readLabels, SLOW_MS).value;
+  const label = (id: string) => labels?.get(id) ?? id;
+  const calls = sessions.map((session): Call => ({
+    ...session,
+    worker: label(session.worker_id),
+    account: label(session.account_id),
+    persona: session.persona_id && label(session.persona_id),
+  }));
   const sockets = calls.filter(({ transport }) => transport === 'socket');
   const rooms = calls.filter(({ transport }) => transport === 'room');
   const shared = { id: ({ id }: Call) => id, text: searched, actions: end };
   return (
     <>
-      <Section title={`Sessions (${count(sockets.length)})`}>
+      <Section title={`Live sessions (${count(sockets.length)})`}>
         <Table
           {...shared}
           of="sessions"
@@ -104,7 +118,11 @@ function Lists({ calls }: { calls: Call[] }) {
             {
               title: 'Session',
               cell: (call) => (
-                <Named name={`${PROTOCOLS[call.protocol]} · ${call.client_source}`} id={call.id} />
+                <Named
+                  name={`${PROTOCOLS[call.protocol]} · ${call.client_source}`}
+                  id={call.id}
+                  href={callHref(call.id)}
+                />
               ),
             },
             ...SHARED,
@@ -117,7 +135,7 @@ function Lists({ calls }: { calls: Call[] }) {
           }
         />
       </Section>
-      <Section title={`Rooms (${count(rooms.length)})`}>
+      <Section title={`Live rooms (${count(rooms.length)})`}>
         <Table
           {...shared}
           of="rooms"
@@ -125,7 +143,7 @@ function Lists({ calls }: { calls: Call[] }) {
           columns={[
             {
               title: 'Room',
-              cell: ({ room, id }) => <Named name={room} id={id} />,
+              cell: ({ room, id }) => <Named name={room} id={id} href={callHref(id)} />,
               order: ({ room }) => room,
             },
             { title: 'People', cell: people },
@@ -135,25 +153,5 @@ function Lists({ calls }: { calls: Call[] }) {
         />
       </Section>
     </>
-  );
-}
-
-export function Calls() {
-  const polled = usePolling((api) => api.call('listSessions', {}), LIVE_MS);
-  const labels = usePolling(readLabels, SLOW_MS).value;
-  const label = (id: string) => labels?.get(id) ?? id;
-  return (
-    <View title="Calls" polled={polled}>
-      {({ sessions }) => (
-        <Lists
-          calls={sessions.map((session) => ({
-            ...session,
-            worker: label(session.worker_id),
-            account: label(session.account_id),
-            persona: session.persona_id && label(session.persona_id),
-          }))}
-        />
-      )}
-    </View>
   );
 }
