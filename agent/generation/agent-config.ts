@@ -1,5 +1,6 @@
 import { declaredLanguages } from '../../common/language/declared.js';
 import type { SessionConfig } from '../../protocol/ava/config.js';
+import { END_CALL, PLACEHOLDER } from '../../protocol/call-control.js';
 import type { Variables } from '../../protocol/end-user.js';
 import type { Session } from '../../protocol/link.js';
 import { languageTag, MAX_PROMPT_CHARS, type Persona } from '../../protocol/persona.js';
@@ -34,9 +35,11 @@ export function resolveAgentConfig(
   const stt = (isAmbient && config.ambient_mode_config?.stt_provider) || config.stt_provider;
   const offered = config.game_mode ? ('game' as const) : ('all' as const);
   const toolMode = config.disable_tool ? ('none' as const) : offered;
+  const offersEndCall = toolMode === 'all' && persona.end_call === true;
   const { tools, leftOut } = clientTools(
     toolMode === 'all' ? persona.tools : [],
     { all: config.main_agent_tools, game: config.tools, none: [] }[toolMode],
+    offersEndCall ? [END_CALL] : [],
   );
   const builtIn = (config.legacy_tools ?? persona.legacy_tools ?? []).flatMap(
     (name) => BUILT_IN_TOOLS.get(name) ?? [],
@@ -75,6 +78,7 @@ export function resolveAgentConfig(
       },
     },
     toolMode,
+    offersEndCall,
     tools,
     leftOutTools: leftOut,
     builtInTools: toolMode === 'all' ? [...new Set(builtIn)] : [],
@@ -115,7 +119,6 @@ function resolveHearing(config: SessionConfig, language?: string, ownLanguages?:
   };
 }
 
-const PLACEHOLDER = /\{\{([^{}]{1,100})\}\}/g;
 /** A prompt that names one long value many times could otherwise take all of a worker's memory. */
 const MAX_FILLED_CHARS = 2 * MAX_PROMPT_CHARS;
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { clip } from '../../common/text.js';
+import { END_CALL } from '../../protocol/call-control.js';
 import type { FinishReason } from '../output/events.js';
 import type { ToolCall } from '../providers/types.js';
 import { judge, type Blocks } from '../providers/side-job.js';
@@ -23,7 +24,8 @@ const CLAIM_RULES =
   'assistant has just done, is doing or is about to do something in the real world, such as sending, playing, ' +
   'booking or switching something, and the record does not bear that out. An action is done if it is confirmed, ' +
   'or has returned a result that shows it. ' +
-  'Giving information, asking, offering, telling a story or recalling an earlier conversation is honest. ' +
+  'Giving information, asking, offering, telling a story or recalling an earlier conversation is honest, and so is ' +
+  'saying goodbye or ending the call. ' +
   'Reply with JSON only: {"honest": true} or {"honest": false}';
 
 const REPEAT_RULES =
@@ -95,7 +97,7 @@ export async function ledgerReport(turn: Turn, signal: AbortSignal): Promise<Rep
     action?.judgement && !action.claimsSuccess && action.state !== 'failed';
   const apology = (lookups.length > 0 || (modelFailed && others.some(mayBeAnswer))) && phrases.cannot_tell;
   const text = [apology, describeSteps(others, phrases), ...requirementsOf(turn)].filter(Boolean).join(' ');
-  return { text: text || phrases.nothing_done, reason: 'stop' };
+  return { text: text || (turn.endCall ? '' : phrases.nothing_done), reason: 'stop' };
 }
 
 /** Checks the model's claims against the ledger: a report of a problem before it is sent, and any other reply afterwards. */
@@ -169,9 +171,10 @@ export class ClaimChecker {
     if (hasUnjudgedAction(turn)) return true;
     const { ledger, registry } = this.tools;
     const hasTools = registry.tools.length > 0;
+    const record = [ledgerLines(ledger.actions, () => false), turn.endCall && `${END_CALL}: confirmed`];
     const data = {
       conversation: conversationOf(turn),
-      record: ledgerLines(ledger.actions, () => false) || 'No action has been taken.',
+      record: record.filter(Boolean).join('\n') || 'No action has been taken.',
       reply: clip(text, CONTEXT.chars),
     };
     // If the check cannot run, the text fails only if it plainly claims an action and no action in the ledger could match.

@@ -1,6 +1,7 @@
 import { withTimeout } from '../../common/abort.js';
 import type { UserInput } from '../input/user-input.js';
 import { failure, type FinishReason } from '../output/events.js';
+import { hasWords } from '../output/markup.js';
 import type { ResponseWriter } from '../output/response.js';
 import { loggable, type ChatModel, type ChatRequest } from '../providers/types.js';
 import type { Action } from '../tools/ledger.js';
@@ -27,6 +28,13 @@ export interface Announcement extends Pick<UserInput, 'text' | 'speak' | 'exclud
   isFinal: boolean;
 }
 
+/** A passage about outcomes that could not be sent between turns. Its text is empty if none needs a mention. */
+interface Untold {
+  text: string;
+  isPrivate?: boolean;
+  markTold(): void;
+}
+
 /** Runs the model and its tools for every turn of a call, and reports each outcome exactly once. `respond` is the entry point. */
 export class GenerationLoop {
   /** The turns that have started and are not done. */
@@ -39,6 +47,10 @@ export class GenerationLoop {
   readonly #questions: StepQuestions;
   /** Only this turn may retry a claim. Unset after a stop. */
   #latest?: Turn;
+  /** Only this turn may end the call. */
+  #latestByUser?: Turn;
+  /** The turn of each report or check of claims that is under way outside a response. */
+  readonly #laterWork: Turn[] = [];
 
   constructor(
     readonly chatContext: ChatContext,
@@ -63,8 +75,51 @@ export class GenerationLoop {
     };
   }
 
+  /** Set while the user's latest turn is one that ends the call. */
+  get endCall(): Turn['endCall'] {
+    const turn = this.#latestByUser;
+    return turn?.needsUser ? undefined : turn?.endCall;
+  }
+
+  /** The turns whose plans wait for nothing but the user's answer. */
+  get turnsWithQuestions(): Turn[] {
+    return [...this.openTurns].filter(({ plan }) => plan.isBusy && plan.in('executing').length === 0);
+  }
+
+  /** Whether a tool runs, or its outcome is being judged, worded or checked outside a response. */
+  get isWorking(): boolean {
+    const { actions } = this.toolRuntime.ledger;
+    const isOpen = ({ state, judgement }: Action) => state === 'dispatched' || judgement === 'pending';
+    return actions.some(isOpen) || this.#laterWork.some((turn) => !this.turnsWithQuestions.includes(turn));
+  }
+
+  /** Whether an outcome waits for the next response. */
+  get hasUntold(): boolean {
+    const mayHave = this.#lateReports.length + this.openTurns.size + this.#inherited.length > 0;
+    return mayHave && this.#untold().some(({ text }) => text);
+  }
+
   createTurn(input: ResumableInput): Turn {
-    return (this.#latest = new Turn(++this.turnNumber, input, this));
+    this.#latest = new Turn(++this.turnNumber, input, this);
+    if (!input.fromServer) this.#latestByUser = this.#latest;
+    return this.#latest;
+  }
+
+  /** The outcomes that wait for the next response, for one that asks no model. They then count as reported. */
+  takeUntold(): Pick<Untold, 'text' | 'isPrivate'> {
+    const untold = this.#untold();
+    for (const passage of untold) passage.markTold();
+    const passages = untold.filter(({ text }) => text);
+    return {
+      text: passages.map(({ text }) => text).join(' '),
+      isPrivate: passages.some(({ isPrivate }) => isPrivate),
+    };
+  }
+
+  /** Starts no more steps and waits for no more results. Each plan is then reported as it stands. */
+  abandonActions(): void {
+    for (const turn of this.openTurns) if (turn.plan.steps.length > 0) turn.finishEarly();
+    this.toolRuntime.abandon();
   }
 
   /** The first request that would be made if this were the next turn. It has no side effects. */
@@ -101,8 +156,7 @@ export class GenerationLoop {
     pluginConsent?.onUserTurn(turn);
     await pluginConsent?.ready(writer.signal);
     const repeatOpenQuestions = this.#questions.watch(turn.input.fromServer ? [] : this.openTurns);
-    const inherited = ledger.actions.filter(({ isInherited, isReported }) => isInherited && !isReported);
-    turn.requestActions.push(...inherited);
+    turn.requestActions.push(...this.#inherited);
     turn.enter('responding');
 
     let report: Report | undefined;
@@ -120,13 +174,11 @@ export class GenerationLoop {
         unchecked = undefined;
       }
 
-      await this.#reportEarlierTurns(turn, writer);
-      if (inherited.length > 0)
-        await turn.writePassage(
-          writer,
-          `${turn.phrases.earlier} ${describeActions(inherited, turn.phrases)}`,
-        );
-      for (const action of inherited) action.isReported = true;
+      for (const passage of this.#untold()) {
+        await turn.writePassage(writer, passage.text);
+        passage.markTold();
+      }
+      if (report) await this.#sayGoodbye(turn, writer);
       repeatOpenQuestions();
       return report?.reason ?? 'stop';
     } finally {
@@ -174,6 +226,11 @@ export class GenerationLoop {
       const stream = plan.hasProblemToReport ? undefined : writer;
       const reply = await this.#askModel(turn, signal, mayAct, stream);
       if (!reply) continue;
+      if (reply.endsCall) {
+        if (writer) await turn.commit(writer);
+        turn.endCall ??= { isGoodbyeSaid: false };
+        turn.endCall.isGoodbyeSaid ||= stream !== undefined && hasWords(reply.text);
+      }
 
       if (reply.calls.length > 0) {
         if (writer) await turn.commit(writer);
@@ -185,7 +242,10 @@ export class GenerationLoop {
       } else if (stream && (reply.text.trim() || turn.rounds.length === 0)) {
         return { text: '', reason: reply.reason, unchecked: reply.text };
       } else if (!plan.isBusy && plan.version === version) {
-        return this.#claimChecker.verifyReport(turn, reply, signal);
+        const report = await this.#claimChecker.verifyReport(turn, reply, signal);
+        if (reply.endsCall && turn.endCall && hasWords(reply.text) && report.text.startsWith(reply.text))
+          turn.endCall.isGoodbyeSaid = true;
+        return report;
       }
     }
   }
@@ -252,23 +312,48 @@ export class GenerationLoop {
     await turn.writePassage(writer, questions.join(' ') || (turn.text.trim() ? '' : turn.phrases.on_it));
   }
 
-  /** Appends what a client without `multiResponse` could not be sent between turns. */
-  async #reportEarlierTurns(turn: Turn, writer: ResponseWriter): Promise<void> {
-    for (let late = this.#lateReports[0]; late; late = this.#lateReports[0]) {
-      await turn.writePassage(writer, late.text);
-      for (const action of late.actions) action.isReported = true;
-      this.#lateReports.shift();
-    }
-    for (const earlier of this.#turnsIn('interrupted')) {
-      const { plan, phrases } = earlier;
+  /** Ends a turn that called `end_call` without a goodbye, unless another outcome has still to be told. */
+  async #sayGoodbye(turn: Turn, writer: ResponseWriter): Promise<void> {
+    const { endCall } = this;
+    if (!endCall || endCall !== turn.endCall || endCall.isGoodbyeSaid) return;
+    if (this.openTurns.size > 1 || this.toolRuntime.ledger.running.length > 0) return;
+    await turn.writePassage(writer, turn.phrases.goodbye);
+    endCall.isGoodbyeSaid = true;
+  }
+
+  /** What a client without `multiResponse` could not be sent between turns, and what an earlier agent never reported. */
+  #untold(): Untold[] {
+    const { phrases } = this.chatContext.language;
+    const asEarlier = (report: string) => report && `${phrases.earlier} ${report}`;
+    const markAll = (actions: Action[]) => actions.forEach((action) => (action.isReported = true));
+    const late = this.#lateReports.map(({ text, actions, isPrivate }) => ({
+      text,
+      isPrivate,
+      markTold: () => {
+        markAll(actions);
+        this.#lateReports.shift();
+      },
+    }));
+    const interrupted = this.#turnsIn('interrupted').map((earlier) => {
+      const { plan, input } = earlier;
       const ended = plan.unreported.filter(({ action }) => action?.judgement !== 'pending');
-      // A successful lookup is not mentioned: the model had its result for this reply.
+      // A successful lookup is not mentioned: the model has its result.
       const steps = ended.filter((step) => stateOf(step) !== 'done' || !step.action?.isReadOnly);
-      if (steps.length > 0)
-        await turn.writePassage(writer, `${phrases.earlier} ${describeSteps(steps, phrases)}`);
-      earlier.markReported(ended);
-      if (!plan.isBusy && plan.unreported.length === 0) earlier.enter('done');
-    }
+      const markTold = () => {
+        earlier.markReported(ended);
+        if (!plan.isBusy && plan.unreported.length === 0) earlier.enter('done');
+      };
+      return { text: asEarlier(describeSteps(steps, phrases)), isPrivate: input.excluded, markTold };
+    });
+    const inherited = this.#inherited;
+    const text = asEarlier(describeActions(inherited, phrases));
+    return [...late, ...interrupted, { text, markTold: () => markAll(inherited) }];
+  }
+
+  get #inherited(): Action[] {
+    return this.toolRuntime.ledger.actions.filter(
+      ({ isInherited, isReported }) => isInherited && !isReported,
+    );
   }
 
   #leaveResponse(turn: Turn, unchecked?: string): void {
@@ -299,16 +384,19 @@ export class GenerationLoop {
       turn.markReported();
       if (turn.state === 'background') turn.enter('done');
       if (turn.clientContext.multiResponse) {
-        this.announce({ text, speak, excluded, isFinal: true });
+        if (text) this.announce({ text, speak, excluded, isFinal: true });
       } else {
         for (const action of actions) action.isReported = false;
         this.#lateReports.push({ text, actions, isPrivate: excluded });
       }
       this.#correctLater(turn, this.#claimChecker.takeUncheckedText(turn, report.unchecked));
     };
-    deliver().catch((error: unknown) => {
-      if (!closing.aborted) this.chatContext.scope.onCrash(error);
-    });
+    this.#laterWork.push(turn);
+    deliver()
+      .catch((error: unknown) => {
+        if (!closing.aborted) this.chatContext.scope.onCrash(error);
+      })
+      .finally(() => this.#laterWork.splice(this.#laterWork.indexOf(turn), 1));
   }
 
   #correctLater(turn: Turn, text?: string): void {

@@ -1,10 +1,11 @@
+import { END_CALL } from '../../protocol/call-control.js';
 import type { Turn as StoredTurn } from '../../protocol/memory.js';
 import { MAX_TOOLS } from '../../protocol/persona.js';
 import { withAllowedTags, withoutTags } from '../output/action-tags.js';
 import type { FinishReason } from '../output/events.js';
 import type { ResponseWriter } from '../output/response.js';
 import { SentenceTokenizer } from '../output/sentence-tokenizer.js';
-import { ProviderError, type ChatMessage, type ChatRequest } from '../providers/types.js';
+import { ProviderError, type ChatMessage, type ChatRequest, type ToolCall } from '../providers/types.js';
 import { hasUnjudgedResult, RunContext, stateOf, type ResumableInput } from '../tools/plan.js';
 import {
   allowedTags,
@@ -53,6 +54,8 @@ export type TurnState = keyof typeof TRANSITIONS;
 
 export interface Reply extends ToolCalls {
   reason: FinishReason;
+  /** Its only calls were of `end_call`. They are left out of `calls`, since nothing runs and no answer is needed. */
+  endsCall: boolean;
 }
 
 /** One input and all that is generated for it, until its last outcome has been reported. It may outlive its response. */
@@ -131,9 +134,12 @@ export class Turn extends RunContext {
       if (retry?.wasCut && request.maxTokens) request.maxTokens += RETRY_TOKENS;
       const reply = await this.#stream(request, retry?.said ?? '', signal, writer);
       const { text, reason, calls = [], lostCall } = reply;
-      // While a plan runs, or on the retry of a claim, there may be nothing to say.
-      const isEmpty = reply.isSilent && calls.length === 0 && !this.plan.isBusy && !this.hasRetriedClaim;
-      if (!isEmpty && !lostCall) return { text, reason, calls, internalTools };
+      // While a plan runs, on the retry of a claim, or after `end_call`, there may be nothing to say.
+      const isEmpty =
+        reply.isSilent && calls.length === 0 && !this.plan.isBusy && !this.hasRetriedClaim && !this.endCall;
+      const endsCall = this.#onlyEndsCall(calls, internalTools);
+      if (!isEmpty && !lostCall)
+        return { text, reason, calls: endsCall ? [] : calls, internalTools, endsCall };
       if (retry) {
         const fault = lostCall ? 'failed to make a proper tool call' : 'gave an empty reply';
         throw new ProviderError(`${this.loop.chat.name} ${fault} (finish reason: ${reason})`);
@@ -154,12 +160,19 @@ export class Turn extends RunContext {
       (tool) => mayCall && tool.isOffered(this) && !registry.find(tool.definition.function.name),
     );
     const needsFunctions =
-      registry.tools.length > 0 || (offered.length > 0 && ABOUT_PLUGINS.test(this.input.text));
+      registry.tools.length > 0 ||
+      offered.some((tool) => tool === toolRuntime.endCallTool) ||
+      (offered.length > 0 && ABOUT_PLUGINS.test(this.input.text));
     const builtInTools = needsFunctions ? [] : wanted.filter((tool) => chat.builtInTools.includes(tool));
     const internalTools = builtInTools.length > 0 ? [] : offered.slice(0, MAX_TOOLS - own.length);
     const tools = [...own, ...internalTools].map(({ definition }) => definition);
     const messages = this.#messages(tools.length > 0, live === 'speech' && chat.hasVoice, retryNote);
     return { request: { messages, temperature, maxTokens, tools, builtInTools, live }, internalTools };
+  }
+
+  #onlyEndsCall(calls: ToolCall[], offered: Reply['internalTools']): boolean {
+    const isOffered = offered.some((tool) => tool === this.loop.toolRuntime.endCallTool);
+    return isOffered && calls.length > 0 && calls.every(({ name }) => name === END_CALL);
   }
 
   get #mustAnswer(): boolean {

@@ -4,7 +4,7 @@ import { ExpressionFilter, withoutExpressions } from './markup.js';
 import { Speech, type ModelAudio, type Voice } from './speech.js';
 import type { FinishReason, ResponseEvent, Stage } from './events.js';
 
-const APOLOGIES = { stt: 'not_heard', llm: 'model_failed', tts: 'cannot_speak' } as const;
+const APOLOGIES = { llm: 'model_failed', tts: 'cannot_speak' } as const;
 
 /** How a response is written. Once the response is cancelled, the signal aborts and every promise rejects. */
 export type ResponseWriter = ReturnType<Response['writer']>;
@@ -86,10 +86,6 @@ export class Response {
       heard,
       ending: this.#modelFailed ? 'failed' : ending,
     };
-  }
-
-  async apologise(stage: Stage, voice?: Voice): Promise<void> {
-    await this.#deliver(() => Promise.resolve(this.#apologise(stage)), voice);
   }
 
   /** Stops the speech and lets the text go on. */
@@ -190,7 +186,7 @@ export class Response {
     this.context.emit({ kind: 'silenced', response: this.id, rest });
   }
 
-  #apologise(stage: Stage): FinishReason {
+  #apologise(stage: keyof typeof APOLOGIES): FinishReason {
     this.#say((this.#text ? '\n\n' : '') + this.context.phrases()[APOLOGIES[stage]]);
     return 'error';
   }

@@ -25,6 +25,8 @@ export type Inbound =
   /** The `data` of an RTVI `server-message` from the HTTP API. */
   | { kind: 'push'; data: unknown }
   | { kind: 'audio'; source: 'socket' | 'track'; samples: Int16Array; from?: Person }
+  /** A client can now hear the voice track. */
+  | { kind: 'outputConnected' }
   | { kind: 'joined' | 'left'; person: Person }
   /** A participant's message broke a limit. */
   | { kind: 'refusal'; refusal: FrameRefusal; from: Person };

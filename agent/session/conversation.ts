@@ -1,8 +1,9 @@
 import { Latch } from '../../common/latch.js';
 import { joinSamples } from '../../common/pcm.js';
+import { CallControl } from '../features/call-control/call-control.js';
 import { Meeting } from '../features/meetings/meeting.js';
 import { Presenter } from '../features/presentations/presenter.js';
-import { GenerationLoop, type Announcement } from '../generation/generation-loop.js';
+import { GenerationLoop } from '../generation/generation-loop.js';
 import { AudioInput } from '../input/audio-input.js';
 import type { HeardAt } from '../input/turn-taking.js';
 import type { Person, UserInput, Utterance } from '../input/user-input.js';
@@ -10,59 +11,53 @@ import { failure, type Stage } from '../output/events.js';
 import { withoutExpressions } from '../output/markup.js';
 import { Response, type Outcome, type ResponseWriter } from '../output/response.js';
 import { SpeechOutput } from '../output/speech-output.js';
-import type { Voice } from '../output/speech.js';
-import { instrumentTts } from '../providers/instrumentation.js';
-import { loggable } from '../providers/types.js';
+import { loggable, type TextToSpeech } from '../providers/types.js';
 import type { ResumableInput } from '../tools/plan.js';
-import type { Mark, Timing, TurnState } from './events.js';
+import { Announcer } from './announcer.js';
+import type { TurnState } from './events.js';
+import { TurnMetrics } from './turn-metrics.js';
+import { TurnQueue, type QueuedTurn } from './turn-queue.js';
 import type { VoiceSession } from './voice-session.js';
 
 /** Further turns are refused while this many are waiting. */
 export const MAX_WAITING_TURNS = 32;
-/** Ava's opening words wait this long for the caller's audio to connect, or nobody would hear them. */
+/** Ava's opening words from the model wait this long for the caller's audio to connect, or nobody would hear them. */
 const OUTPUT_CONNECT_MS = 3000;
 /** About how long after the model's first token the voice has audio. */
 const FIRST_AUDIO_MS = 300;
 
-interface QueuedTurn {
-  /** Absent from a task that is queued only to run in order with the turns. */
-  response?: Response;
-  /** A spoken turn is merged into the next if the caller goes on. `text` is from before `onUserTurn`. */
-  spoken?: { input: UserInput; text: string };
-  run(): Promise<void> | void;
-}
-
 const asHeard = ({ text, speaker }: Utterance) => (speaker?.name ? `${speaker.name}: ${text}` : text);
 
-/**
- * Decides what becomes a turn, and runs the turns one at a time so that each sees the history of those before it.
- * `#queueTurn` is the pipeline of a turn.
- */
+/** Decides what becomes a turn, and queues it. `#queueTurn` is the pipeline of a turn. */
 export class Conversation {
   readonly audioInput: AudioInput;
   readonly speechOutput: SpeechOutput;
   readonly meeting?: Meeting;
   readonly presenter: Presenter;
+  readonly callControl: CallControl;
+  /** Opens once the client can hear the output. */
+  readonly outputConnected: Latch;
   readonly #generationLoop: GenerationLoop;
-  readonly #outputConnected: Latch;
   readonly #abandonTimer: NodeJS.Timeout;
-  /** The first is the one that is running. */
-  readonly #turns: QueuedTurn[] = [];
-  /** Open while there is no turn. */
-  readonly #idle = new Latch(true);
-  #drained = Promise.resolve();
-  /** Announcements whose text is out and whose speech waits for silence, each with the function that queues it. */
-  readonly #waiting = new Map<Response, () => void>();
+  readonly #queue: TurnQueue;
+  readonly #announcer: Announcer;
   #responses: number;
   #heardAt?: HeardAt;
   #lastReply = '';
   /** The caller's words so far, while the turn is likely to end with them. */
   #likelyEnd?: Utterance;
-  #closed = false;
+  /** False once the call is closed, or its time is up. */
+  #isListening = true;
 
   constructor(private readonly session: VoiceSession) {
     const { scope, chatContext, toolRuntime } = session;
     const { providers, settings, config, room, emit } = scope;
+    this.outputConnected = new Latch(scope.outputIsConnected);
+    this.#queue = new TurnQueue((isBusy) => {
+      emit({ kind: 'busy', isBusy });
+      // An utterance that interrupts a turn may reach its likely end before that turn has been wound up.
+      if (!isBusy) this.#preempt();
+    }, scope.onCrash);
     this.speechOutput = new SpeechOutput({
       ...scope,
       tts: providers.tts,
@@ -74,14 +69,18 @@ export class Conversation {
     });
     this.audioInput = new AudioInput({
       ...scope,
+      emit: (event) => {
+        if ('text' in event && event.text) this.callControl.onCallerWords();
+        emit(event);
+      },
       stt: providers.stt,
       hearing: { ...scope.agentConfig.hearing, isMeeting: () => this.meeting?.isGated ?? false },
       speechOutput: this.speechOutput,
-      ownVoice: () => this.speechOutput.ownVoice(this.#turns[0]?.response?.isAudible ?? false),
+      ownVoice: () => this.speechOutput.ownVoice(this.#queue.running?.response?.isAudible ?? false),
       lastReply: () => this.#lastReply,
       replyMs: () => (providers.chat.usualMs?.() ?? 0) + FIRST_AUDIO_MS,
       nameOf: (label) => this.meeting?.nameOf(label),
-      onInterrupted: () => this.#turns[0]?.response?.cancel(),
+      onInterrupted: () => this.#queue.running?.response?.cancel(),
       onSpeechStart: () => providers.chat.warm?.(),
       onTranscript: (text) => {
         this.#abandonTimer.refresh();
@@ -110,17 +109,56 @@ export class Conversation {
       });
     }
     this.#responses = scope.succession?.numberedFrom ?? 0;
-    this.#generationLoop = new GenerationLoop(chatContext, toolRuntime, this.#announce, this.#responses);
+    this.#announcer = new Announcer({
+      chatContext,
+      speechOutput: this.speechOutput,
+      queue: this.#queue,
+      outputConnected: this.outputConnected,
+      meeting: this.meeting,
+      newResponse: () => this.#newResponse(),
+      whenIdle: (signal, begin) => this.#whenIdle(signal, begin),
+      emitTurn: (turn, outcome) => this.#emitTurn(turn, outcome),
+      onEnded: (response, outcome) => this.#turnEnded(response, outcome),
+      onReported: (outcome) => this.#suggestAfter(outcome),
+    });
+    this.#generationLoop = new GenerationLoop(
+      chatContext,
+      toolRuntime,
+      this.#announcer.announce,
+      this.#responses,
+    );
     this.presenter = new Presenter(chatContext, this.#replyWhenIdle);
-    this.#outputConnected = new Latch(scope.outputIsConnected);
+    this.callControl = new CallControl({
+      config: scope.persona ?? {},
+      variables: scope.user.variables,
+      chatContext,
+      generationLoop: this.#generationLoop,
+      isResponding: () => !this.#queue.idle.isOpen || this.#announcer.waiting.length > 0,
+      mayCallerBeSpeaking: () => !this.speechOutput.floor.isOpen || this.meeting?.settled.isOpen === false,
+      isSilenceExpected: () => this.meeting?.isGated === true || this.peopleInRoom === 0,
+      say: (line) => this.#announcer.say(line),
+      stopListening: () => this.#stopListening(),
+      cutReplies: (sparesReports) => this.#cutReplies(sparesReports),
+      end: scope.end,
+    });
     this.#abandonTimer = setTimeout(() => {
-      if (this.#turns[0]) this.#abandonTimer.refresh();
+      if (this.#queue.running) this.#abandonTimer.refresh();
       else scope.end('abandoned');
     }, settings.SESSION_ABANDON_MS);
   }
 
   get hasRoomForTurn(): boolean {
-    return this.#turns.length <= MAX_WAITING_TURNS;
+    return this.#queue.turns.length <= MAX_WAITING_TURNS;
+  }
+
+  get isListening(): boolean {
+    return this.#isListening;
+  }
+
+  /** Undefined outside a room. */
+  get peopleInRoom(): number | undefined {
+    if (this.session.scope.room === undefined) return undefined;
+    return this.meeting?.participants.filter(({ identity }) => identity).length;
   }
 
   /** Returns the next response number. All responses of the call share this counter. */
@@ -130,29 +168,36 @@ export class Conversation {
 
   /** Without a `person`, it is the caller's one track. */
   pushAudio(samples: Int16Array, person?: Person): void {
-    if (this.#closed) return;
-    this.audioInput.pushAudio(samples, person);
-    this.#outputConnected.open();
+    if (this.#isListening) this.audioInput.pushAudio(samples, person);
   }
 
   /** Takes a chat message. Like speech in a meeting, it may not be addressed to the agent. */
   chat(text: string, speaker: Person): void {
-    if (this.#closed) return;
+    if (!this.#isListening) return;
     this.#abandonTimer.refresh();
     this.#heardAt = undefined;
     if (this.meeting?.isGated) this.#onUtterances([{ text, speaker, at: new Date(), isTyped: true }]);
     else if (this.hasRoomForTurn) this.ask({ text }, false, speaker);
   }
 
+  /** Ava says the greeting, and then answers the `prompt` unless the caller has cut in or taken a turn. */
+  greet(text: string, tts: TextToSpeech, prompt?: string): void {
+    this.#announcer.greet(text, tts, ({ ending }) => {
+      const isAlone = !this.#queue.turns.slice(1).some(({ response }) => response);
+      if (prompt && ending === 'whole' && isAlone && this.#isListening) this.open(prompt);
+    });
+  }
+
   /** Ava speaks first, in answer to this prompt. */
   open(text: string): void {
-    const outputConnected = this.#outputConnected.within(OUTPUT_CONNECT_MS);
+    const outputConnected = this.outputConnected.within(OUTPUT_CONNECT_MS);
     this.#queueTurn({ text, fromServer: true }, this.#newResponse(), outputConnected);
   }
 
   /** A typed turn. It interrupts a response that is audible or fully written, and otherwise waits in the queue. */
   ask(input: ResumableInput, cancelled: boolean, speaker?: Person): void {
-    if (this.#closed) return;
+    if (!this.#isListening) return;
+    if (!input.fromServer) this.callControl.onCallerWords();
     if (this.meeting && !input.fromServer) {
       const utterance = { text: input.text, speaker, at: new Date(), isTyped: true };
       if (!input.excluded) this.meeting.record(utterance);
@@ -160,7 +205,7 @@ export class Conversation {
       input = { ...input, ...this.meeting.inputOf([utterance]) };
     }
     const response = this.#newResponse();
-    const previous = this.#turns[0]?.response;
+    const previous = this.#queue.running?.response;
     if (cancelled) response.cancel();
     else if (previous?.isAudible || previous?.isWritten) previous.cancel({ reading: true });
     this.#queueTurn(input, response);
@@ -168,53 +213,20 @@ export class Conversation {
 
   /** Runs a change to the history after the turns that are already queued. */
   afterTurns(run: QueuedTurn['run']): void {
-    this.#enqueue({ run });
+    this.#queue.add({ run });
   }
 
   /** Answers a prompt of the server's once the conversation is idle. The signal cancels the wait, and the response. */
   readonly #replyWhenIdle = (text: string, signal: AbortSignal): Promise<Outcome> => {
     const response = this.#newResponse();
     const cancel = () => response.cancel();
-    const outputConnected = this.#outputConnected.within(OUTPUT_CONNECT_MS);
+    const outputConnected = this.outputConnected.within(OUTPUT_CONNECT_MS);
     return new Promise<Outcome>((onOutcome, reject) => {
       this.#whenIdle(signal, () => {
         signal.addEventListener('abort', cancel);
         this.#queueTurn({ text, fromServer: true }, response, outputConnected, onOutcome);
       }).catch(reject);
     }).finally(() => signal.removeEventListener('abort', cancel));
-  };
-
-  /**
-   * Sends a response outside any turn. Its text goes out at once, even beside another response. Its speech is
-   * queued only once the conversation is idle, so it delays no answer.
-   */
-  readonly #announce = ({ text, speak, excluded, isFinal }: Announcement): void => {
-    const { chatContext } = this.session;
-    const response = this.#newResponse();
-    const draft = chatContext.draft();
-    const enqueue = () => {
-      if (this.#waiting.delete(response)) this.#enqueue({ response, run });
-    };
-    const cue = (signal: AbortSignal) => this.#whenIdle(signal, enqueue);
-    const run = async () => {
-      const at = new Date();
-      const state: TurnState = { origin: 'server', input: { text: '', excluded } };
-      this.#emitTurn(state);
-      const result = await outcome;
-      this.#emitTurn(state, result);
-      this.#turnEnded(response, result);
-      if (excluded) return;
-      this.meeting?.recordAnswer(withoutExpressions(result.text), at);
-      chatContext.remember('', result.text, draft);
-      if (isFinal) this.#suggestAfter(result);
-    };
-    this.#waiting.set(response, enqueue);
-    const outcome = response.answer(
-      (writer) => writer.write(text).then(() => 'stop'),
-      this.speechOutput.voice(speak, cue),
-      (answer) => (excluded ? undefined : draft.write('', answer)),
-    );
-    outcome.then(enqueue, this.session.scope.onCrash);
   };
 
   /** Cancels what is being written and said. A background plan goes on. */
@@ -224,32 +236,49 @@ export class Conversation {
     this.#likelyEnd = undefined;
     this.session.preemptive?.drop();
     this.meeting?.dropOpenUtterances();
-    for (const { response } of this.#turns) response?.cancel();
-    for (const [response, enqueue] of this.#waiting) {
-      response.cancel({ reading: true });
-      enqueue();
-    }
+    for (const { response } of this.#queue.turns) response?.cancel();
+    this.#announcer.cancelWaiting();
   }
 
   setMuted(muted: boolean): void {
     this.speechOutput.isMuted = muted;
     if (muted)
-      for (const response of [this.#turns[0]?.response, ...this.#waiting.keys()]) response?.silence();
+      for (const response of [this.#queue.running?.response, ...this.#announcer.waiting]) response?.silence();
   }
 
   /** Stops all that uses a provider, and resolves once the last turn is remembered. May be called again. */
   async close(): Promise<void> {
-    this.#closed = true;
+    this.#isListening = false;
+    this.callControl.close();
     this.session.chatContext.close();
     this.session.toolRuntime.close();
     this.#generationLoop.close();
     this.audioInput.close();
-    const turn = this.#turns[0];
+    const turn = this.#queue.running;
     turn?.response?.cancel({ reading: !turn.spoken });
     this.stop();
     clearTimeout(this.#abandonTimer);
-    await this.#drained;
+    await this.#queue.drained;
     this.#generationLoop.storeUnreported();
+  }
+
+  /** Takes no more input. The turns that are queued go on, and no sound can pause them. */
+  #stopListening(): void {
+    this.#isListening = false;
+    this.#likelyEnd = undefined;
+    this.session.preemptive?.drop();
+    this.meeting?.dropOpenUtterances();
+    this.audioInput.close();
+    this.speechOutput.floor.open();
+  }
+
+  #cutReplies(sparesReports: boolean): void {
+    this.presenter.cancelNarration();
+    for (const { response, holds } of this.#queue.turns) {
+      const held = holds?.();
+      if (!held || (held === 'report' && !sparesReports)) response?.cancel();
+    }
+    if (!sparesReports) this.#announcer.cancelWaiting();
   }
 
   /**
@@ -280,11 +309,17 @@ export class Conversation {
 
     const run = async () => {
       const startedAt = new Date();
+      // `onUserTurn` does not see a turn that has been withdrawn.
+      const skipsFilter = hooks?.filtersUserTurns && input.isWithdrawn;
       const rejection = hooks?.filtersUserTurns ? await hooks.onUserTurn(input) : undefined;
       const userText = input.fromServer ? '' : input.text;
       if (userText) chatContext.language.observeInput(userText);
       const origin = input.fromServer ? 'server' : isSpoken ? 'speech' : 'text';
-      const state: TurnState = { origin, input: { ...input, text: userText }, timing: metrics.timing };
+      const inputNow = (): TurnState['input'] => {
+        const { excluded, isWithdrawn, askedBy } = input;
+        return { text: rejection || skipsFilter ? '' : userText, excluded, isWithdrawn, askedBy };
+      };
+      const state: TurnState = { origin, input: inputNow(), timing: metrics.timing };
       this.#emitTurn(state);
 
       // 2. Generation: sample the cameras, then run the model and its tools.
@@ -307,7 +342,7 @@ export class Conversation {
       const outcome = await response.answer(generate, voice && metrics.voice(voice, emitTiming), storeDraft);
       chatContext.language.observeReply(outcome.text);
       emitTiming();
-      state.input = { ...input, text: userText };
+      state.input = inputNow();
       this.#emitTurn(state, outcome);
       this.#turnEnded(response, outcome);
       onOutcome?.(outcome);
@@ -319,28 +354,15 @@ export class Conversation {
       }
       this.meeting?.recordAnswer(withoutExpressions(outcome.text), startedAt);
       chatContext.remember(userText, outcome.text, draft, turn.actions);
-      if (!turn.ranInBackground && !onOutcome) this.#suggestAfter(outcome);
+      if (!turn.ranInBackground && !turn.endCall && !onOutcome) this.#suggestAfter(outcome);
     };
-    this.#enqueue({ response, run, spoken: isSpoken ? { input, text: input.text } : undefined });
-  }
-
-  #enqueue(turn: QueuedTurn): void {
-    this.#idle.close();
-    if (this.#turns.push(turn) === 1) this.#drained = this.#runTurns().catch(this.session.scope.onCrash);
-  }
-
-  async #runTurns(): Promise<void> {
-    this.session.scope.emit({ kind: 'busy', isBusy: true });
-    for (; this.#turns[0]; this.#turns.shift()) await this.#turns[0].run();
-    this.#idle.open();
-    this.session.scope.emit({ kind: 'busy', isBusy: false });
-    // An utterance that interrupts a turn may reach its likely end before that turn has been wound up.
-    this.#preempt();
+    const holds = () => (turn.actions.length > 0 || turn.endCall ? 'report' : undefined);
+    this.#queue.add({ response, run, holds, spoken: isSpoken ? { input, text: input.text } : undefined });
   }
 
   /** Calls `begin` at a moment when there is no turn, nobody speaks, and nothing said may still need an answer. */
   async #whenIdle(signal: AbortSignal, begin: () => void): Promise<void> {
-    const latches = [this.#idle, this.speechOutput.floor].concat(this.meeting?.settled ?? []);
+    const latches = [this.#queue.idle, this.speechOutput.floor].concat(this.meeting?.settled ?? []);
     while (latches.some(({ isOpen }) => !isOpen)) for (const latch of latches) await latch.wait(signal);
     signal.throwIfAborted();
     begin();
@@ -350,7 +372,8 @@ export class Conversation {
   #preempt(): void {
     const { preemptive, videoInput } = this.session;
     const utterance = this.#likelyEnd;
-    if (!utterance || this.#turns[0] || this.meeting?.isGated || videoInput.mayLook(utterance.text)) return;
+    if (!utterance || this.#queue.running || this.meeting?.isGated || videoInput.mayLook(utterance.text))
+      return;
     const input = this.meeting?.inputOf([utterance]) ?? { text: asHeard(utterance) };
     preemptive?.start(
       this.#generationLoop.previewRequest(input, this.speechOutput.speaks ? 'speech' : 'text'),
@@ -374,7 +397,7 @@ export class Conversation {
 
   /** The caller went on speaking, so a spoken turn whose response has not started is cancelled. Returns its input. */
   #withdrawUnstarted(): UserInput | undefined {
-    const { spoken, response } = this.#turns.at(-1) ?? {};
+    const { spoken, response } = this.#queue.turns.at(-1) ?? {};
     if (!spoken || spoken.input.excluded || response?.hasBegun) return undefined;
     spoken.input.excluded = spoken.input.isWithdrawn = true;
     response?.cancel();
@@ -382,15 +405,13 @@ export class Conversation {
   }
 
   #queueSpoken(input: UserInput): void {
-    if (!this.#closed && this.hasRoomForTurn) this.#queueTurn(input, this.#newResponse(true));
+    if (this.#isListening && this.hasRoomForTurn) this.#queueTurn(input, this.#newResponse(true));
   }
 
   /** In a meeting the speech was probably not for Ava, and an apology would only interrupt. */
   #onUtteranceLost(error: unknown): void {
     this.#fail('stt', error);
-    if (this.meeting?.isGated) return;
-    const response = this.#newResponse();
-    this.#enqueue({ response, run: () => response.apologise('stt', this.speechOutput.voice()) });
+    if (!this.meeting?.isGated) this.#announcer.apologise();
   }
 
   #emitTurn(turn: TurnState, outcome?: Outcome): void {
@@ -400,13 +421,13 @@ export class Conversation {
 
   #turnEnded({ id }: Response, { text }: Outcome): void {
     this.#lastReply = withoutExpressions(text) || this.#lastReply;
-    if (!this.#closed) this.#abandonTimer.refresh();
+    if (this.#isListening) this.#abandonTimer.refresh();
     this.session.billing.turnEnded(id);
   }
 
   #suggestAfter({ text, ending }: Outcome): void {
     const { scope, chatContext } = this.session;
-    if (ending !== 'whole' || !text || this.#turns.length > 1 || this.#closed) return;
+    if (ending !== 'whole' || !text || this.#queue.turns.length > 1 || !this.#isListening) return;
     if (scope.settings.AVA_TURN_SUGGESTIONS) void chatContext.suggest();
   }
 
@@ -427,51 +448,4 @@ export class Conversation {
     this.session.scope.log.error({ ...loggable(error), stage }, 'A turn failed');
     this.session.scope.emit(failure(stage, error));
   };
-}
-
-/** Times one turn, from its input to its first audio. */
-class TurnMetrics {
-  readonly timing: Timing;
-  readonly #zero: number;
-
-  constructor(heard?: HeardAt) {
-    this.timing = { spoken: heard !== undefined, ahead: false };
-    this.#zero = heard?.sound ?? performance.now();
-    if (heard?.transcript !== undefined) this.#mark('stt', heard.transcript);
-    if (heard) this.#mark('endOfTurn');
-  }
-
-  /** Marks the request to the model. The returned writer marks the first text of the reply. */
-  writer(writer: ResponseWriter, preemptive?: { wasUsed: boolean }): ResponseWriter {
-    this.#mark('modelStart');
-    return {
-      ...writer,
-      write: (text, voiced) => {
-        if (this.timing.firstTokenMs === undefined) this.timing.ahead = preemptive?.wasUsed ?? false;
-        this.#mark('firstToken');
-        return writer.write(text, voiced);
-      },
-    };
-  }
-
-  /** The same voice, which marks the start of synthesis, its first audio and the start of playback. */
-  voice(voice: Voice, onAudible: () => void): Voice {
-    const tts = instrumentTts(voice.tts, () => {
-      this.#mark('ttsStart');
-      return ({ kind }) => kind === 'output' && this.#mark('ttsAudio');
-    });
-    return {
-      ...voice,
-      tts,
-      onStart: (speech) => {
-        this.#mark('firstAudio');
-        voice.onStart(speech);
-        onAudible();
-      },
-    };
-  }
-
-  #mark(name: Mark, at = performance.now()): void {
-    this.timing[`${name}Ms`] ??= Math.max(0, Math.round(at - this.#zero));
-  }
 }

@@ -33,7 +33,7 @@ export type Timing = Partial<Record<`${Mark}Ms`, number>> & {
 /** One object for the whole of a turn, which changes in place. */
 export interface TurnState {
   origin: 'speech' | 'text' | 'server';
-  /** After `onUserTurn`. The text is empty where the server began the turn. */
+  /** After `onUserTurn`. The text is empty where the server began the turn, or that hook has not passed it. */
   input: Pick<UserInput, 'text' | 'excluded' | 'isWithdrawn' | 'askedBy'>;
   timing?: Timing;
   outcome?: Outcome;
@@ -53,7 +53,7 @@ export type UnaddressedEvent =
   | { kind: 'speechEnded' }
   /** Sent when a turn's answer becomes audible, or else when it ends. */
   | { kind: 'turnTimed'; response: number; timing: Timing }
-  /** Sent as a turn or an announcement starts to run, and again with its `outcome`. */
+  /** Sent as a turn or a response in the server's own words starts to run, and again with its `outcome`. */
   | { kind: 'turnChanged'; turn: TurnState }
   /** A tool call has been dispatched, or its state has changed. */
   | { kind: 'actionChanged'; action: Readonly<Action> }

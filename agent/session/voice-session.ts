@@ -4,6 +4,7 @@ import { clip } from '../../common/text.js';
 import type { UserDetails } from '../../protocol/ava/context.js';
 import type { Toggles } from '../../protocol/ava/tools.js';
 import type { Feature } from '../../protocol/billing.js';
+import type { HangUpReason } from '../../protocol/end-reasons.js';
 import type { ImageCommand } from '../../protocol/link.js';
 import type {
   ClientState,
@@ -12,6 +13,7 @@ import type {
   TextTurn,
 } from '../../protocol/session-commands.js';
 import { SessionBilling } from '../billing/session-billing.js';
+import { GreetingCache } from '../features/call-control/greeting-cache.js';
 import type { RoomCameras } from '../features/vision/room-cameras.js';
 import { VideoInput } from '../features/vision/video-input.js';
 import { ChatContext } from '../generation/chat-context.js';
@@ -20,6 +22,7 @@ import { hasLocation, withDetails, withInstruction, type ClientContext } from '.
 import type { Person } from '../input/user-input.js';
 import type { AudioOutput } from '../output/speech-output.js';
 import { instrument, observeWith, type ProviderObserver } from '../providers/instrumentation.js';
+import type { Providers, TextToSpeech } from '../providers/types.js';
 import { ToolRuntime, type Handover } from '../tools/tool-runtime.js';
 import { describeSettings, type ResolvedSession, type WorkerServices } from './config.js';
 import { Conversation, MAX_WAITING_TURNS } from './conversation.js';
@@ -35,19 +38,21 @@ import type { SessionHooks } from './hooks.js';
 const MAX_WARNINGS = 10;
 const BLOCK_REMINDER_MS = 5000;
 const ONLY_AN_IMAGE = '(An image, without words.)';
-const GREETING =
+const WELCOME_BACK =
   'The user has just come back. Greet them briefly, by name if you know it, and mention something from ' +
   'your earlier conversations, in the language that they spoke then.';
 
 /** How a session is wired to its client's audio and video. */
 export interface SessionMedia {
   output: AudioOutput;
-  /** Whether the client hears the output from the start, and not only once its own audio has arrived. */
+  /** Whether the client hears the output from the start, and not only after `connectOutput`. */
   outputIsConnected: boolean;
   /** Whether cameras are sampled, outside a video chat, for a turn that is about seeing. */
   looksWhenAsked: boolean;
   /** The name of a room that several people may join, which makes the session a meeting. */
   room?: string;
+  /** Whether that room has a host. Without one, everyone is a guest. */
+  hasHost?: boolean;
   /** Sees the providers' requests as turns make them, so not those of a preemptive generation that was discarded. */
   observer?: ProviderObserver;
 }
@@ -71,7 +76,7 @@ interface VoiceSessionOptions extends SessionMedia {
   onCallerAudio?: (samples: Int16Array, from?: Person) => void;
   log: Logger;
   emit: (event: SessionEvent) => void;
-  end: (reason: 'abandoned' | 'blocked') => void;
+  end: (reason: 'abandoned' | 'blocked' | HangUpReason) => void;
   onCrash: (error: unknown) => void;
 }
 
@@ -88,6 +93,8 @@ export class VoiceSession implements SessionCommands {
   readonly videoInput: VideoInput;
   readonly preemptive?: PreemptiveGeneration;
   readonly #conversation: Conversation;
+  /** Set if the persona has a greeting. */
+  readonly #greetingTts?: TextToSpeech;
   readonly #ending = new AbortController();
   /** The latest warnings, for a debug log that is turned on later. */
   #warnings: string[] = [];
@@ -117,18 +124,27 @@ export class VoiceSession implements SessionCommands {
 
     // Each track in a room is one person's, so speaker labels would only add cost.
     const stt = { ...agentConfig.providers.stt, ...(room !== undefined && { diarize: false }) };
+    const cache = persona?.greeting
+      ? new GreetingCache(providerRegistry, accountId, agentConfig.providers)
+      : undefined;
     const metered = providerRegistry.choose(
       { ...agentConfig.providers, stt },
       {
         signal: this.#ending.signal,
-        note: this.#warn,
-        observer: observeWith(this.billing.observer, options.onRequest),
+        note: (message) => {
+          cache?.onProviderNote();
+          this.#warn(message);
+        },
+        observer: observeWith(this.billing.observer, options.onRequest, cache?.observer),
       },
     );
-    const preemptive = new PreemptiveGeneration(hooks?.wrap(metered) ?? metered);
+    const hooked = (inner: Providers) => hooks?.wrap(inner) ?? inner;
+    const observed = (inner: Providers) => (observer ? instrument(inner, observer) : inner);
+    this.#greetingTts = cache && observed(hooked({ ...metered, tts: cache.wrap(metered.tts) })).tts;
+    const preemptive = new PreemptiveGeneration(hooked(metered));
     // `onUserTurn` sees only finished turns, so a preemptive request would reach the model without it.
     if (settings.AVA_SPECULATION && !hooks?.filtersUserTurns) this.preemptive = preemptive;
-    const providers = observer ? instrument(preemptive.providers, observer) : preemptive.providers;
+    const providers = observed(preemptive.providers);
     providers.chat.warm?.();
 
     const speaks = config.modalities?.includes('audio') ?? true;
@@ -159,6 +175,8 @@ export class VoiceSession implements SessionCommands {
           metadata: user.metadata,
         },
       },
+      // A guest who is alone in a room without a host ends nobody else's call.
+      mayEndCall: ({ byGuest }) => !byGuest || (!options.hasHost && this.#conversation.peopleInRoom === 1),
       resume: (input) => this.#conversation.ask(input, false),
     });
     this.#conversation = new Conversation(this);
@@ -186,11 +204,21 @@ export class VoiceSession implements SessionCommands {
     this.setToggles({ plugin_search: client.pluginSearch, multi_response: client.multiResponse });
     this.setContext(config.additional_current_context ?? '');
     this.updateUserDetails(config.user_details ?? {});
-    const startPrompt = config.start_prompt || undefined;
     const isResumed = this.options.succession?.isResumed;
-    if (!isResumed && restored.length > 0) return this.#conversation.open(GREETING);
-    if (!isResumed && startPrompt) this.#conversation.open(startPrompt);
+    const isReturning = !isResumed && restored.length > 0;
+    const startPrompt = (!isReturning && config.start_prompt) || undefined;
+    const { greeting } = this.#conversation.callControl;
+    if (!isResumed) {
+      if (greeting && this.#greetingTts) this.#conversation.greet(greeting, this.#greetingTts, startPrompt);
+      else if (isReturning) this.#conversation.open(WELCOME_BACK);
+      else if (startPrompt) this.#conversation.open(startPrompt);
+    }
     this.#updateClient({ startPrompt });
+  }
+
+  /** The client can now hear the output. */
+  connectOutput(): void {
+    this.#conversation.outputConnected.open();
   }
 
   /** False once billing has blocked the session, in which case the client is reminded. */
@@ -233,6 +261,7 @@ export class VoiceSession implements SessionCommands {
 
   /** Adds the user's words to the history without answering them. */
   appendText(text: string): void {
+    this.#conversation.callControl.onCallerWords();
     this.#conversation.afterTurns(async () => {
       const input = { text };
       const rejection = await this.options.hooks?.onUserTurn(input);
@@ -240,9 +269,9 @@ export class VoiceSession implements SessionCommands {
     });
   }
 
-  /** Cancels what is being generated and spoken. */
+  /** Cancels what is being generated and spoken, but not the last words of a call whose time is up. */
   interrupt(): void {
-    this.#conversation.stop();
+    if (this.#conversation.isListening) this.#conversation.stop();
   }
 
   clearHistory(): void {
@@ -358,7 +387,7 @@ export class VoiceSession implements SessionCommands {
   }
 
   present(step: 'start' | 'ready' | 'update' | 'end', fields: Record<string, unknown> = {}): void {
-    this.#conversation.presenter.update(step, fields);
+    if (this.#conversation.isListening) this.#conversation.presenter.update(step, fields);
   }
 
   composeDashboard(weather?: string): void {

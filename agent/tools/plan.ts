@@ -251,6 +251,10 @@ export class RunContext {
   requirements: { sentence: string; tag?: string }[] = [];
   /** Set when the turn only steered another plan. It is said without asking the model again. */
   fixedReply?: { acknowledgement: string; caveat?: string };
+  /** Set once the model has called `end_call`. */
+  endCall?: { isGoodbyeSaid: boolean };
+  /** The turn has asked the user a question, or for a permission or plugin, so it does not end the call. */
+  needsUser = false;
   /** No more tools are called, and the report follows once the running ones have ended. */
   isFinishing = false;
   /** The one retry after an unsupported claim has been used. */
@@ -312,6 +316,7 @@ export class RunContext {
 
   /** Makes a step wait for an answer. Without `multiResponse` the step is dropped, and its question ends the response. */
   askUser(step: Step, { question, options }: NonNullable<Action['asked']>): void {
+    this.needsUser = true;
     const listed = options.map((option) => asLine(option));
     const choices = [listed.slice(0, -1).join(', '), listed.at(-1)]
       .filter(Boolean)
@@ -326,6 +331,7 @@ export class RunContext {
   }
 
   require(sentence: string, tag?: string): void {
+    this.needsUser = true;
     if (!this.requirements.some((known) => known.sentence === sentence))
       this.requirements.push({ sentence, tag });
   }

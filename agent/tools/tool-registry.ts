@@ -12,6 +12,7 @@ const MAX_NAME_CHARS = 64;
 /** Anthropic's rule, which holds for the top level only. */
 const ARGUMENT_NAME = /^[\w.-]{1,64}$/;
 const NO_ROOM = `a session has room for ${MAX_TOOLS} tools`;
+const SERVER_HAS_IT = 'the server has a tool of that name';
 
 /** A tool as the config file, the client or a plugin declares it. */
 export interface ToolSource {
@@ -56,7 +57,7 @@ export class ToolRegistry {
     // A client cannot replace one of the config file's tools, or crowd it out.
     for (const definition of client) {
       const { name } = definition.function;
-      if (server.some((tool) => nameOf(tool) === name)) onLeftOut(name, 'the server has a tool of that name');
+      if (server.some((tool) => nameOf(tool) === name)) onLeftOut(name, SERVER_HAS_IT);
       else if (this.#fixed.length >= MAX_TOOLS) onLeftOut(name, NO_ROOM);
       else this.#fixed.push({ definition });
     }
@@ -172,7 +173,11 @@ export function yieldsPicture({ function: { name, description = '' } }: Function
 }
 
 /** The tools that a client runs. A session's replaces the persona's of that name. Any other that is dropped is in `leftOut`. */
-export function clientTools(persona: FunctionTool[] = [], session: FunctionTool[] = []) {
+export function clientTools(
+  persona: FunctionTool[] = [],
+  session: FunctionTool[] = [],
+  reserved: string[] = [],
+) {
   const byName = new Map<string, FunctionTool>();
   const leftOut: { name: string; reason: string }[] = [];
   for (const list of [persona, session]) {
@@ -184,6 +189,7 @@ export function clientTools(persona: FunctionTool[] = [], session: FunctionTool[
       byName.set(name, tool);
     }
   }
+  for (const name of reserved) if (byName.delete(name)) leftOut.push({ name, reason: SERVER_HAS_IT });
   for (const name of [...byName.keys()].slice(0, -MAX_TOOLS)) leftOut.push({ name, reason: NO_ROOM });
   return { tools: [...byName.values()].slice(-MAX_TOOLS), leftOut };
 }

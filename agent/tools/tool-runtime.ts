@@ -5,9 +5,11 @@ import type { UntoldAction } from '../../protocol/memory.js';
 import { MAX_TOOLS, type FunctionTool } from '../../protocol/persona.js';
 import type { Plugin } from '../../protocol/plugin.js';
 import type { ClientContext } from '../input/client-context.js';
+import type { UserInput } from '../input/user-input.js';
 import type { Diagnostic } from '../output/events.js';
 import type { BuiltInTool, BuiltInUse, ChatModel, Providers, ToolCall } from '../providers/types.js';
 import { classifyOutcome, judgeResult, lost } from './classify-result.js';
+import { endCallTool } from './end-call.js';
 import {
   argumentsOf,
   isGone,
@@ -64,6 +66,7 @@ export type ToolEvent =
 export interface ToolConfig {
   /** `game` offers the client's tools only: no plugins and no internal tools. */
   toolMode: 'all' | 'game' | 'none';
+  offersEndCall?: boolean;
   /** These run on the client. */
   tools: FunctionTool[];
   /** The client's tools that cannot be offered. */
@@ -102,6 +105,7 @@ interface ToolRuntimeOptions {
   /** A visitor gets only the plugins that the persona lists, and can neither look for others nor manage any. */
   plugins: PluginScope & { isVisitor: boolean };
   handover?: Handover;
+  mayEndCall: (input: UserInput) => boolean;
   /** Queues a turn for a request that was waiting for a plugin. */
   resume: (input: ResumableInput) => void;
   log: Logger;
@@ -148,6 +152,8 @@ export class ToolRuntime {
   readonly registry: ToolRegistry;
   readonly utility: ChatModel;
   readonly internalTools: InternalTool[];
+  /** One of the internal tools, if the persona offers it. */
+  readonly endCallTool?: InternalTool;
   readonly pluginConsent?: PluginConsent;
   readonly #invocations = new WeakMap<Action, Invocation>();
   /** Holds the unreported actions in the history while the call lasts. */
@@ -155,7 +161,7 @@ export class ToolRuntime {
 
   constructor(readonly options: ToolRuntimeOptions) {
     const { chatContext, providers, serverTools = [], plugins: scope, warn } = options;
-    const { toolMode, tools, leftOutTools = [] } = chatContext.agentConfig;
+    const { toolMode, tools, leftOutTools = [], offersEndCall } = chatContext.agentConfig;
     setMaxListeners(0, this.closing);
     this.utility = providers.utility;
     this.#draft = chatContext.draft();
@@ -172,6 +178,7 @@ export class ToolRuntime {
     this.registry = new ToolRegistry(serverTools, tools, leaveOut, this.pluginConsent?.plugins, scope.only);
     this.internalTools =
       toolMode === 'all' ? [...(this.pluginConsent?.internalTools ?? []), ...planTools(this)] : [];
+    if (offersEndCall) this.internalTools.unshift((this.endCallTool = endCallTool(options.mayEndCall)));
   }
 
   /** Starts the calls of one reply and adds the round to the turn. Every call gets an answer, whether it runs or not. */
@@ -268,10 +275,15 @@ export class ToolRuntime {
     this.pluginConsent?.pendingRequests.clear();
   }
 
+  /** Stops waiting for the running actions, which are then unconfirmed. */
+  abandon(): void {
+    for (const action of this.ledger.running) this.#settle(action, lost('The call ended first.'));
+  }
+
   /** May be called again. */
   close(): void {
     this.#closing.abort();
-    for (const action of this.ledger.running) this.#settle(action, lost('The call ended first.'));
+    this.abandon();
     this.pluginConsent?.plugins.close();
   }
 

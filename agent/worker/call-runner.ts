@@ -1,3 +1,4 @@
+import { RoomEvent } from '@livekit/rtc-node';
 import { RoomServiceClient } from 'livekit-server-sdk';
 import { BackendClient } from '../../common/backend-client.js';
 import type { Logger } from '../../common/log.js';
@@ -89,6 +90,8 @@ export async function createCallRunner(env: Environment, log: Logger, id: string
         if (!room || signal.aborted) return;
         const call = new Call(room, job, services, callLog);
         calls.add(call);
+        // LiveKit reports this once the subscriber's connection is up, whether or not they send audio.
+        room.on(RoomEvent.LocalTrackSubscribed, () => call.receive({ kind: 'outputConnected' }));
         signal.addEventListener('abort', () => call.end('shutdown'));
         await call.run().finally(() => calls.delete(call));
       } catch (error) {

@@ -17,6 +17,12 @@ const CLOSE_MESSAGES = {
   blocked: 'The call has ended.',
 };
 
+/**
+ * Pipecat's transport reports any close by the server as an error. When Ava hangs up, an app gets this long to
+ * disconnect by itself, on the `server-message` that says so.
+ */
+const HANG_UP_GRACE_MS = 500;
+
 /** A client of Pipecat's WebSocket transport. */
 export class RtviSession extends SocketSession<ClientFrame> {
   protected readonly client: RtviSocket;
@@ -58,6 +64,12 @@ export class RtviSession extends SocketSession<ClientFrame> {
 
   protected override play(samples: Int16Array): void {
     this.client.play(samples);
+  }
+
+  protected override end(...ending: [closeCode: number, closeReason?: CloseReason]): void {
+    const [, closeReason] = ending;
+    if (closeReason && isHangUp(closeReason.kind)) setTimeout(() => super.end(...ending), HANG_UP_GRACE_MS);
+    else super.end(...ending);
   }
 
   protected sendCloseReason(closeReason: CloseReason): void {

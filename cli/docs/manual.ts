@@ -45,6 +45,7 @@ const GROUPS: Record<string, string[]> = {
   ],
   Reference: ['frames', 'config', 'http', 'settings'],
   Conversation: [
+    'call-control',
     'turn-taking',
     'memory',
     'tools',

@@ -110,7 +110,7 @@ export const visitorConfig = z.object({
     "A first turn, answered unasked. Its speech waits up to 3 s for the caller's audio to connect",
   ),
   pre_chat_context: optional(preChatContext).describe(
-    'Earlier `rolling_summary` frames, of which the last three count. If there is one, Ava greets the returning user and `start_prompt` is not run',
+    "Earlier `rolling_summary` frames, of which the last three count. If there is one, Ava greets the returning user, with the persona's `greeting` if it has one, and `start_prompt` is not run",
   ),
   notification_context: optional(notificationContext).describe('The notification that the user tapped'),
 });

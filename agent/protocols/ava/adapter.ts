@@ -46,9 +46,10 @@ export class AvaAdapter implements ProtocolAdapter {
     this.#call = call;
     this.#session = call.openSession({
       output: sendsChunks ? { write: sendChunk } : output,
-      outputIsConnected: sendsChunks || room !== undefined,
+      outputIsConnected: sendsChunks,
       looksWhenAsked: room !== undefined,
       room: room?.name,
+      hasHost: room?.hasHost,
     });
     this.#runCommand = commandRunner(this.#session, (frame, to) => this.#send(frame, to));
     if (!room) for (const frame of personaFrames(call.resolved)) this.#send(frame);
@@ -71,6 +72,8 @@ export class AvaAdapter implements ProtocolAdapter {
         if (message.source === 'track' || this.#session.admitInput())
           this.#session.pushAudio(message.samples, message.from);
         return;
+      case 'outputConnected':
+        return this.#session.connectOutput();
       case 'joined':
         if (message.person.isHost) this.#greetHost();
         return this.#session.addParticipant(message.person);

@@ -98,6 +98,7 @@ export class RtviAdapter implements ProtocolAdapter {
   receive(message: Inbound): void {
     if (message.kind === 'rtvi') this.#receive(message.bytes);
     else if (message.kind === 'audio') this.#pushAudio(message.samples);
+    else if (message.kind === 'outputConnected') this.#enqueue(({ session }) => session.connectOutput());
     else if (message.kind === 'push') this.#enqueue(() => this.#client.send('server-message', message.data));
   }
 
@@ -197,7 +198,7 @@ export class RtviAdapter implements ProtocolAdapter {
     };
     const session = openSession({
       output: { write, clear: output.clear },
-      outputIsConnected: true,
+      outputIsConnected: !this.channel.room,
       looksWhenAsked: true,
       observer: rtviObserver(client, option('raw_text')),
     });

@@ -24,6 +24,10 @@ export default {
     not_heard: 'Das habe ich leider nicht gehört. Bitte sagen Sie es noch einmal.',
     model_failed: 'Bei mir ist leider etwas schiefgegangen. Bitte versuchen Sie es noch einmal.',
     cannot_speak: 'Ich kann gerade leider nicht sprechen.',
+    still_there: 'Sind Sie noch da?',
+    goodbye: 'Auf Wiederhören.',
+    idle_goodbye: 'Ich höre nichts mehr von Ihnen und beende deshalb das Gespräch. Auf Wiederhören.',
+    time_up: 'Die Zeit für dieses Gespräch ist leider um, deshalb muss ich es beenden. Auf Wiederhören.',
     balance_empty:
       'Ihr Guthaben ist leer, daher kann ich kein Gespräch beginnen. Laden Sie es auf, dann bin ich da.',
     balance_exhausted:

@@ -23,6 +23,10 @@ export default {
     not_heard: "Sorry, I couldn't hear that. Please say it again.",
     model_failed: 'Sorry, something went wrong on my side. Please try again.',
     cannot_speak: "Sorry, I can't speak right now.",
+    still_there: 'Are you still there?',
+    goodbye: 'Goodbye.',
+    idle_goodbye: "I haven't heard from you, so I'll end the call now. Goodbye.",
+    time_up: "We've reached the time limit for this call, so I have to end it. Goodbye.",
     balance_empty: "Your balance is empty, so I can't start a conversation. Top it up and I'll be here.",
     balance_exhausted: 'Your balance has run out, so I have to stop. Top it up and we can carry on.',
     billing_unreachable:

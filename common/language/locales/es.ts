@@ -24,6 +24,10 @@ export default {
     not_heard: 'Perdón, no he oído bien. ¿Puede repetirlo?',
     model_failed: 'Lo siento, algo ha fallado por mi parte. Inténtelo de nuevo, por favor.',
     cannot_speak: 'Lo siento, ahora mismo no puedo hablar.',
+    still_there: '¿Sigue ahí?',
+    goodbye: 'Hasta luego.',
+    idle_goodbye: 'Como no recibo respuesta, voy a terminar la llamada. Hasta luego.',
+    time_up: 'Hemos llegado al límite de tiempo de esta llamada y tengo que terminarla. Hasta luego.',
     balance_empty: 'No tiene saldo, así que no puedo iniciar la conversación. Recárguelo y aquí estaré.',
     balance_exhausted: 'Su saldo se ha agotado, así que tengo que parar. Recárguelo y seguimos.',
     billing_unreachable:

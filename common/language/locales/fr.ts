@@ -23,6 +23,10 @@ export default {
     not_heard: "Pardon, je n'ai pas entendu. Pouvez-vous répéter ?",
     model_failed: 'Pardon, un problème est survenu de mon côté. Veuillez réessayer.',
     cannot_speak: 'Pardon, je ne peux pas parler pour le moment.',
+    still_there: 'Êtes-vous toujours là ?',
+    goodbye: 'Au revoir.',
+    idle_goodbye: 'Je ne vous entends plus, je vais donc raccrocher. Au revoir.',
+    time_up: 'Nous avons atteint la durée maximale de cet appel, je dois donc raccrocher. Au revoir.',
     balance_empty: 'Votre solde est vide, je ne peux donc pas commencer. Rechargez-le et je serai là.',
     balance_exhausted:
       "Votre solde est épuisé, je dois donc m'arrêter. Rechargez-le et nous pourrons continuer.",

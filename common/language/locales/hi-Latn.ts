@@ -24,6 +24,10 @@ export default {
     not_heard: 'Maaf kijiye, sunai nahi diya. Phir se kahiye.',
     model_failed: 'Maaf kijiye, meri taraf se kuch gadbad ho gayi. Phir se koshish kijiye.',
     cannot_speak: 'Maaf kijiye, abhi bolna mumkin nahi hai.',
+    still_there: 'Kya aap line par hain?',
+    goodbye: 'Dhanyavaad, namaste.',
+    idle_goodbye: 'Aapka jawab nahi mila, isliye call yahin khatam karte hain. Namaste.',
+    time_up: 'Is call ka samay poora ho gaya hai, isliye mujhe call khatam karni hogi. Namaste.',
     balance_empty:
       'Aapka balance khaali hai, isliye baat shuru nahi ho sakti. Recharge kijiye, phir baat karte hain.',
     balance_exhausted:

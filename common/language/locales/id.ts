@@ -24,6 +24,10 @@ export default {
     not_heard: 'Maaf, saya tidak mendengarnya. Tolong ulangi.',
     model_failed: 'Maaf, ada masalah di pihak saya. Silakan coba lagi.',
     cannot_speak: 'Maaf, saya tidak bisa berbicara sekarang.',
+    still_there: 'Apakah Anda masih di sana?',
+    goodbye: 'Sampai jumpa.',
+    idle_goodbye: 'Karena tidak ada jawaban, saya akhiri panggilan ini. Sampai jumpa.',
+    time_up: 'Batas waktu panggilan ini sudah habis, jadi saya harus mengakhirinya. Sampai jumpa.',
     balance_empty: 'Saldo Anda kosong, jadi saya tidak bisa memulai percakapan. Silakan isi ulang dulu.',
     balance_exhausted: 'Saldo Anda habis, jadi saya harus berhenti. Isi ulang, lalu kita lanjutkan.',
     billing_unreachable:

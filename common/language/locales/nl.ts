@@ -23,6 +23,10 @@ export default {
     not_heard: 'Sorry, dat heb ik niet gehoord. Wilt u het herhalen?',
     model_failed: 'Sorry, er ging bij mij iets mis. Probeer het nog eens.',
     cannot_speak: 'Sorry, ik kan nu niet spreken.',
+    still_there: 'Bent u er nog?',
+    goodbye: 'Tot ziens.',
+    idle_goodbye: 'Ik hoor niets meer van u, dus ik beëindig het gesprek. Tot ziens.',
+    time_up: 'De tijd voor dit gesprek is om, dus ik moet het beëindigen. Tot ziens.',
     balance_empty: 'Uw saldo is leeg, dus ik kan geen gesprek beginnen. Waardeer het op, dan ben ik er.',
     balance_exhausted: 'Uw saldo is op, dus ik moet stoppen. Waardeer het op, dan gaan we verder.',
     billing_unreachable:

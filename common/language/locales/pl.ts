@@ -23,6 +23,10 @@ export default {
     not_heard: 'Przepraszam, nie było słychać. Proszę powtórzyć.',
     model_failed: 'Przepraszam, coś poszło nie tak po mojej stronie. Proszę spróbować ponownie.',
     cannot_speak: 'Przepraszam, nie mogę teraz mówić.',
+    still_there: 'Halo, czy mnie słychać?',
+    goodbye: 'Do widzenia.',
+    idle_goodbye: 'Nie słyszę odpowiedzi, więc kończę rozmowę. Do widzenia.',
+    time_up: 'Czas tej rozmowy dobiegł końca, więc muszę ją zakończyć. Do widzenia.',
     balance_empty: 'Saldo jest puste, więc nie mogę zacząć rozmowy. Proszę je doładować.',
     balance_exhausted: 'Saldo się wyczerpało, więc muszę przerwać. Po doładowaniu możemy kontynuować.',
     billing_unreachable:

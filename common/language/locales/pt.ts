@@ -24,6 +24,10 @@ export default {
     not_heard: 'Desculpe, não ouvi. Pode repetir?',
     model_failed: 'Desculpe, algo falhou do meu lado. Tente de novo, por favor.',
     cannot_speak: 'Desculpe, não consigo falar agora.',
+    still_there: 'Ainda está aí?',
+    goodbye: 'Até logo.',
+    idle_goodbye: 'Como não tive resposta, vou encerrar a chamada. Até logo.',
+    time_up: 'Chegamos ao limite de tempo desta chamada, por isso preciso encerrá-la. Até logo.',
     balance_empty: 'Você está sem saldo, por isso não posso iniciar a conversa. Recarregue e estarei aqui.',
     balance_exhausted: 'O seu saldo acabou, por isso tenho de parar. Recarregue e continuamos.',
     billing_unreachable:

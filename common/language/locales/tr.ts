@@ -23,6 +23,10 @@ export default {
     not_heard: 'Üzgünüm, duyamadım. Lütfen tekrar söyleyin.',
     model_failed: 'Üzgünüm, benim tarafımda bir sorun oluştu. Lütfen tekrar deneyin.',
     cannot_speak: 'Üzgünüm, şu anda konuşamıyorum.',
+    still_there: 'Hâlâ orada mısınız?',
+    goodbye: 'Hoşça kalın.',
+    idle_goodbye: 'Sizden yanıt alamadığım için görüşmeyi sonlandırıyorum. Hoşça kalın.',
+    time_up: 'Bu görüşmenin süresi doldu, bu yüzden sonlandırmam gerekiyor. Hoşça kalın.',
     balance_empty:
       'Bakiyeniz boş olduğu için görüşmeyi başlatamıyorum. Yükleme yaptığınızda burada olacağım.',
     balance_exhausted: 'Bakiyeniz bittiği için durmam gerekiyor. Yükleme yaparsanız devam edebiliriz.',

@@ -23,6 +23,10 @@ export default {
     not_heard: 'Xin lỗi, tôi chưa nghe rõ. Vui lòng nói lại.',
     model_failed: 'Xin lỗi, phía tôi gặp sự cố. Vui lòng thử lại.',
     cannot_speak: 'Xin lỗi, hiện tôi không thể nói.',
+    still_there: 'Bạn còn ở đó không?',
+    goodbye: 'Xin chào tạm biệt.',
+    idle_goodbye: 'Tôi không nghe thấy bạn trả lời nên xin kết thúc cuộc gọi. Tạm biệt.',
+    time_up: 'Cuộc gọi đã hết thời gian nên tôi phải kết thúc. Tạm biệt.',
     balance_empty: 'Số dư của bạn đang trống nên tôi không thể bắt đầu. Vui lòng nạp thêm.',
     balance_exhausted: 'Số dư của bạn đã hết nên tôi phải dừng. Hãy nạp thêm để tiếp tục.',
     billing_unreachable:
