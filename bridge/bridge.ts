@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BackendClient } from '../common/backend-client.js';
+import { RecordWriter } from '../common/call-records.js';
 import type { Logger } from '../common/log.js';
 import { Reporter } from '../common/reporter.js';
 import type { Drainable } from '../common/service.js';
@@ -62,9 +63,18 @@ export async function startBridge(options: {
   const sessions = new Sessions(backend, settings.AVA_MAX_SESSIONS_PER_ACCOUNT);
   const metrics = new Metrics();
   const reporter = new Reporter({ backend, metrics, log });
-  const rooms = new MeetingRooms({ backend, liveKit, sessions, metrics, secret: settings.AVA_SECRET, log });
+  const records = new RecordWriter(backend, log);
+  const rooms = new MeetingRooms({
+    backend,
+    liveKit,
+    sessions,
+    metrics,
+    records,
+    secret: settings.AVA_SECRET,
+    log,
+  });
   const tickets = new Tickets(backend, settings.AVA_SECRET, log);
-  const context = { settings, backend, liveKit, sessions, metrics, log };
+  const context = { settings, backend, liveKit, sessions, metrics, records, log };
   let draining = false;
   const isDraining = () => draining;
 
@@ -121,7 +131,7 @@ export async function startBridge(options: {
     async stop() {
       rooms.stop();
       await sockets.stop();
-      await reporter.stop();
+      await Promise.all([reporter.stop(), records.flush(LAST_REPORTS_MS)]);
       if (draining && ownBackend) await sleep(LAST_REPORTS_MS);
       handoff.close();
       await ownBackend?.stop();

@@ -4,6 +4,7 @@ import { sessionConfig } from './ava/config.js';
 import { serverFrame } from './ava/server-frames.js';
 import { callId, toggles } from './ava/tools.js';
 import { billingPolicy } from './billing.js';
+import { callEndReason } from './calls.js';
 import { HANG_UPS } from './end-reasons.js';
 import { endUser, widgetClaims } from './end-user.js';
 import { serverMessage } from './rtvi/messages.js';
@@ -68,7 +69,8 @@ export const toAgent = z.discriminatedUnion('kind', [
   ...command.options,
   /** The client has made an offer, so it needs the agent's voice as a track. */
   z.object({ kind: z.literal('voice') }),
-  z.object({ kind: z.literal('leave') }),
+  /** `reason` is what the call's record says, unless the agent has ended the call already. */
+  z.object({ kind: z.literal('leave'), reason: callEndReason }),
 ]);
 export type ToAgent = z.output<typeof toAgent>;
 

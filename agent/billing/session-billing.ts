@@ -1,5 +1,6 @@
 import { isEnforced, type BlockReason } from '../../common/billing.js';
 import { newId } from '../../common/ids.js';
+import { Latch } from '../../common/latch.js';
 import { FALLBACK_USD_PER_UNIT, LOCAL_PROVIDER } from '../../protocol/billing.js';
 import type { BillingPolicy, Feature, Usage, UsageLine } from '../../protocol/billing.js';
 import type { ProviderObserver } from '../providers/instrumentation.js';
@@ -41,6 +42,8 @@ export interface SessionBillingOptions {
 /** Meters one call's providers, reports the usage to its `Wallet`, and says when the call must stop. */
 export class SessionBilling {
   readonly receipts?: Receipts;
+  /** Opens when the session closes. Later usage is reported as it comes. */
+  readonly closed = new Latch();
   /** The usage since the last report, summed by kind, provider, model, variant, `estimated` and features. */
   readonly #pending = new Map<string, Usage & { estimated: boolean; features: Feature[] }>();
   readonly #caches = { chat: new CacheEstimator(), utility: new CacheEstimator() };
@@ -88,6 +91,12 @@ export class SessionBilling {
     clearTimeout(this.#reporting);
     this.#state = 'closed';
     this.wallets.of(this.options.accountId).leave(this);
+    this.closed.open();
+  }
+
+  /** Resolves once the usage that has been reported so far has reached the backend. */
+  delivered(signal: AbortSignal): Promise<void> {
+    return this.wallets.delivered(this.options.accountId, this.options.sessionId, signal);
   }
 
   /** Takes the pending usage as lines. Each gets its id here, so a resent line keeps the same id. */

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pRetry from 'p-retry';
 import { z } from 'zod';
 import { newId } from '../../common/ids.js';
+import { Latch } from '../../common/latch.js';
 import type { Logger } from '../../common/log.js';
 import type { BackendApi } from '../../protocol/backend.js';
 import { MAX_BATCH_LINES, usageLine, type BillingPolicy, type UsageLine } from '../../protocol/billing.js';
@@ -38,6 +39,12 @@ export class Wallets {
       this.#open.get(accountId) ?? new Wallet(accountId, this.context, () => this.#open.delete(accountId));
     this.#open.set(accountId, wallet);
     return wallet;
+  }
+
+  /** Resolves once the backend has answered for all the usage that a session has reported so far. */
+  async delivered(accountId: string, sessionId: string, signal: AbortSignal): Promise<void> {
+    const batches = this.#open.get(accountId)?.batchesOf(sessionId) ?? [];
+    for (const { settled } of batches) await settled.wait(signal);
   }
 
   /** Call after the calls have ended. Waits up to `ms` for their last reports. Undelivered usage stays on disk. */
@@ -91,6 +98,10 @@ class Wallet {
   send(batch?: UsageBatch): void {
     if (batch) this.#batches.push(batch);
     if (!this.#isSyncing) void this.#sync();
+  }
+
+  batchesOf(sessionId: string): UsageBatch[] {
+    return this.#batches.filter(({ lines }) => lines[0]?.session_id === sessionId);
   }
 
   /** Resolves once the attempt under way has ended or timed out, and what is left is on disk. */
@@ -165,6 +176,7 @@ class Wallet {
       if (batch.lines.length > 0 && ++batch.refusals < this.context.maxFailures) continue;
       if (batch.lines.length > 0) await this.#giveUp(batch.lines);
       this.#batches = this.#batches.filter((other) => other !== batch);
+      batch.settled.open();
       void batch.discard();
     }
     return !sent.some((batch) => this.#batches.includes(batch));
@@ -229,6 +241,8 @@ interface UsageBatch {
   /** How often the backend has answered without recording them all. */
   refusals: number;
   written: Promise<void>;
+  /** Opens once its lines are recorded, or given up on. */
+  settled: Latch;
   discard(): Promise<void>;
 }
 
@@ -281,7 +295,7 @@ export class Spool {
       written
         .then(() => (this.#refused.has(name) ? undefined : rm(join(this.#folder, name), { force: true })))
         .catch(this.#logFailure);
-    return { lines, refusals: 0, written, discard };
+    return { lines, refusals: 0, written, settled: new Latch(), discard };
   }
 
   #write(name: string, lines: UsageLine[]): Promise<void> {

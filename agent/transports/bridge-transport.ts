@@ -1,4 +1,5 @@
 import { RoomEvent, TrackKind, type RemoteTrack } from '@livekit/rtc-node';
+import type { CallEnd } from '../../common/call-records.js';
 import { Latch } from '../../common/latch.js';
 import type { Link } from '../../common/link.js';
 import { durationMs, LISTENING_RATE } from '../../common/pcm.js';
@@ -53,7 +54,7 @@ export class BridgeTransport implements Transport {
       },
       onBroken: (reason) => {
         if (!call.signal.aborted) call.log.warn({ reason }, 'The link to the bridge broke');
-        this.#receive({ kind: 'leave' });
+        this.#leave({ reason: 'error', detail: 'The link to the bridge broke.' });
       },
     });
     this.#followMicrophone();
@@ -77,6 +78,7 @@ export class BridgeTransport implements Transport {
       call.log.error({ reason: (error as Error).message }, 'The persona could not be loaded');
       const { message, isRefusal } = explainLoadFailure(error);
       if (!isRefusal && !call.signal.aborted) call.services.metrics.add({ kind: 'failed_call' });
+      call.cause ??= { reason: isRefusal ? 'refused' : 'error', detail: message };
       return refusal(message);
     }
   }
@@ -116,12 +118,15 @@ export class BridgeTransport implements Transport {
     });
   }
 
+  #leave(cause: CallEnd): void {
+    this.#bridgeGone.open();
+    this.call.cause ??= cause;
+    this.call.end('empty');
+  }
+
   #receive(message: ToAgent): void {
     const { call } = this;
-    if (message.kind === 'leave') {
-      this.#bridgeGone.open();
-      return call.end('empty');
-    }
+    if (message.kind === 'leave') return this.#leave({ reason: message.reason });
     if (call.signal.aborted) return;
     if (message.kind === 'start') this.#onStart?.(message);
     else if (message.kind === 'voice') call.publishVoice().catch(call.crash);

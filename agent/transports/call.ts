@@ -1,22 +1,28 @@
 import { AudioFrame, AudioSource, AudioStream, LocalAudioTrack, RoomEvent } from '@livekit/rtc-node';
 import { TrackPublishOptions, TrackSource, type RemoteTrack, type Room } from '@livekit/rtc-node';
 import { once } from 'node:events';
+import { clientOf } from '../../common/ava/admission.js';
+import type { CallClient, CallEnd } from '../../common/call-records.js';
 import type { Logger } from '../../common/log.js';
 import { LISTENING_RATE, SPEAKING_RATE } from '../../common/pcm.js';
 import type { Reporter } from '../../common/reporter.js';
-import { DEFAULT_SOURCE } from '../../protocol/ava/client-sources.js';
 import type { BackendApi } from '../../protocol/backend.js';
 import { END_REASONS, type EndReason } from '../../protocol/end-reasons.js';
 import { PUSH_TOPIC, VOICE_TRACK, type Session } from '../../protocol/link.js';
+import { MAX_MESSAGE_CHARS } from '../../protocol/memory.js';
 import type { ReportedSession } from '../../protocol/routes/reports.js';
 import { MAX_PUSH_BYTES, pushRoute } from '../../protocol/rtvi/start.js';
 import { RoomCameras } from '../features/vision/room-cameras.js';
+import type { Person } from '../input/user-input.js';
 import type { AudioOutput } from '../output/speech-output.js';
-import type { Admitted, Channel, Inbound, ProtocolAdapter, Refusal } from '../protocols/adapter.js';
+import type { Admitted, Channel, Inbound, Payload, ProtocolAdapter, Refusal } from '../protocols/adapter.js';
 import { observeWith } from '../providers/instrumentation.js';
 import { observedOutput, type CallObserver } from '../records/call-observer.js';
+import { LiveRecord, type Records } from '../records/live-record.js';
 import { observersFor } from '../records/observers.js';
+import type { Timeline } from '../records/timeline.js';
 import type { WorkerServices } from '../session/config.js';
+import type { SessionEvent } from '../session/events.js';
 import { SessionHooks } from '../session/hooks.js';
 import { VoiceSession, type SessionMedia } from '../session/voice-session.js';
 import type { WorkerSettings } from '../settings.js';
@@ -27,11 +33,14 @@ import { RoomTransport } from './room/room-transport.js';
 /** The voice detector's window. Shorter frames would add events, and be buffered up to this length anyway. */
 const FRAME_MS = 32;
 
+const TAKEN_OVER: CallEnd = { reason: 'error', detail: 'The agent lost its lease on the room.' };
+
 /** What the calls of a process share. */
 export interface CallServices extends WorkerServices {
   settings: WorkerSettings;
   backend: BackendApi;
   reporter: Reporter;
+  records: Records;
 }
 
 /** How a call reaches its clients. It listens from construction, so that it misses nothing. */
@@ -65,6 +74,9 @@ export class Call {
       this.#published?.source.captureFrame(new AudioFrame(samples, SPEAKING_RATE, 1, samples.length)),
     clear: () => this.#published?.source.clearQueue(),
   };
+  readonly record: LiveRecord;
+  /** What the record says of the end, where that is known better than from the reason given to `end`. */
+  cause?: CallEnd;
   readonly #transport: Transport;
   readonly #cameras: RoomCameras;
   readonly #readers = new Map<RemoteTrack, { cancel(): Promise<void> }>();
@@ -72,6 +84,7 @@ export class Call {
   #hooks?: SessionHooks;
   #session?: VoiceSession;
   #observers: CallObserver[] = [];
+  #timeline?: Timeline;
   /** Messages that came before the adapters started. Undefined from then on. */
   #held?: Inbound[] = [];
   #closing?: Promise<void>;
@@ -82,6 +95,7 @@ export class Call {
     readonly services: CallServices,
     readonly log: Logger,
   ) {
+    this.record = new LiveRecord(job.session_id, services, log);
     this.#cameras = new RoomCameras(room);
     // A bridge's push has no sender. A client's first packets have none either, but such a push reaches only that client.
     room.on(RoomEvent.DataReceived, (packet, sender, _kind, topic) => {
@@ -103,6 +117,8 @@ export class Call {
   readonly receive = (message: Inbound): void => {
     if (this.signal.aborted) return;
     try {
+      if (!this.#held && message.kind === 'chat')
+        this.#recordChat(message.payload, message.from).catch(this.crash);
       if (!this.#held) for (const adapter of this.#transport.adapters) adapter.receive(message);
       else if (this.#held.length < this.#transport.maxHeld) this.#held.push(message);
     } catch (error) {
@@ -122,17 +138,21 @@ export class Call {
     this.end('failed');
   };
 
-  /** Adds the call to the backend's list of live sessions. */
-  list({ account_id, token_id, persona_id, config }: Session, protocol: ReportedSession['protocol']): void {
+  /** Says whose call it is, so that it leaves a record however it ends. */
+  identify(client: CallClient, protocol: ReportedSession['protocol']): void {
+    const { job } = this;
+    const room = job.kind === 'bridge' ? undefined : job.room;
+    this.record.entry.identify(client, { protocol, transport: room === undefined ? 'socket' : 'room', room });
+  }
+
+  /** Adds the call to the backend's list of live sessions, and opens its record. */
+  list(session: Session, protocol: ReportedSession['protocol']): void {
     if (this.signal.aborted) return;
     const transport = this.job.kind === 'bridge' ? 'socket' : 'room';
     const call = { id: this.job.session_id, room: this.room.name ?? '', transport, protocol } as const;
-    const client = {
-      account_id,
-      token_id,
-      persona_id,
-      client_source: config.client_source || DEFAULT_SOURCE,
-    };
+    const { user_id, metadata, ...client } = clientOf(session);
+    this.identify({ ...client, user_id, metadata }, protocol);
+    this.record.entry.open({ isStored: transport === 'socket' });
     this.listing = { ...call, ...client, started_at: new Date().toISOString(), people: [] };
     this.services.metrics.add({ kind: 'call' });
     void this.services.reporter.report();
@@ -165,6 +185,11 @@ export class Call {
     for (let frame = await frames.read(); !frame.done; frame = await frames.read()) onAudio(frame.value.data);
   }
 
+  async #recordChat(payload: Payload, from: Person): Promise<void> {
+    const text = (await payload)?.toString().trim();
+    if (text && text.length <= MAX_MESSAGE_CHARS) this.#timeline?.onUtterance(text, from.name);
+  }
+
   async #open(): Promise<void> {
     const admission = await this.#transport.admit();
     this.signal.throwIfAborted();
@@ -178,6 +203,8 @@ export class Call {
       id: this.job.session_id,
       log: this.log,
     });
+    this.#timeline = this.record.follow(admission.resolved);
+    this.#observers.push(this.#timeline);
     this.#hooks = new SessionHooks(this.job.session_id, admission.resolved, this.services, this.log);
     await this.#hooks.start();
     this.signal.throwIfAborted();
@@ -195,6 +222,11 @@ export class Call {
   #openSession({ resolved, succession }: Admitted, media: SessionMedia): VoiceSession {
     const { sessionId, hasCameras, adapters } = this.#transport;
     const observers = this.#observers;
+    const emit = (event: SessionEvent) => {
+      // A client may hang up before the block ends the call.
+      if (event.kind === 'blocked') this.cause ??= { reason: 'billing', detail: event.reason };
+      for (const listener of [...adapters, ...observers]) listener.onEvent?.(event);
+    };
     return (this.#session = new VoiceSession(resolved, this.services, {
       ...media,
       output: observedOutput(media.output, observers),
@@ -205,7 +237,7 @@ export class Call {
       cameras: hasCameras ? this.#cameras : undefined,
       hooks: this.#hooks,
       log: this.log,
-      emit: (event) => [...adapters, ...observers].forEach((listener) => listener.onEvent?.(event)),
+      emit,
       end: this.end,
       onCrash: this.crash,
     }));
@@ -222,10 +254,17 @@ export class Call {
       this.log.error({ err: error }, 'The session did not close cleanly'),
     );
     const hooksClosed = sessionClosed.then(() => this.#hooks?.close());
-    const { recordedAs } = END_REASONS[reason];
+    const end =
+      this.cause ?? (reason === 'duplicate' ? TAKEN_OVER : { reason: END_REASONS[reason].recordedAs });
+    const closeObserver = async (observer: CallObserver) => observer.close(end.reason);
+    const logFailure = (error: unknown) =>
+      this.log.error({ err: error }, 'An observer did not close cleanly');
     const observersClosed = sessionClosed.then(() =>
-      Promise.all(this.#observers.map(async (observer) => observer.close(recordedAs))),
+      Promise.all(this.#observers.map((observer) => closeObserver(observer).catch(logFailure))),
     );
+    // An agent that gives way before it has served leaves the record to the one that stays.
+    if (reason !== 'duplicate' || this.record.entry.isOpen)
+      this.record.close(end, { observersClosed, billing: this.#session?.billing });
     try {
       for (const adapter of transport.adapters) adapter.close?.(reason, refusal);
       await transport.close(reason, sessionClosed, refusal);

@@ -3,6 +3,7 @@ import { newId } from '../../common/ids.js';
 import { isSigned } from '../../common/job-signature.js';
 import { isRecord } from '../../protocol/ava/values.js';
 import { job as bridgeJob, RTVI_ROOM, type Job } from '../../protocol/link.js';
+import { leaseTerms } from '../../protocol/routes/meetings.js';
 
 export const AVA_IDENTITY_PREFIX = 'ava-agent';
 
@@ -38,10 +39,12 @@ export function readJob({ metadata, room }: LiveKitJob, serviceKey: string): Any
   const job = bridgeJob.safeParse(fields).data;
   if (job && isSigned(serviceKey, name, job)) return { kind: 'bridge', ...job };
   const rtviSession = RTVI_ROOM.exec(name)?.[1];
+  // The name gives the id of the bridge's own dispatch. Any later agent would write over that call's record.
+  const isFirst = leaseTerms.safeParse(fields?.ava_lease).data?.generation === 0;
   return {
     kind: rtviSession ? 'rtvi-room' : 'room',
     room: name,
-    session_id: rtviSession ?? newId('sess'),
+    session_id: rtviSession && isFirst ? rtviSession : newId('sess'),
     // LiveKit may end a job when an earlier participant of the same identity goes.
     agent_identity: newId(AVA_IDENTITY_PREFIX),
     host_identity: typeof fields?.host_identity === 'string' ? fields.host_identity || undefined : undefined,

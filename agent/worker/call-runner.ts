@@ -1,6 +1,7 @@
 import { RoomEvent } from '@livekit/rtc-node';
 import { RoomServiceClient } from 'livekit-server-sdk';
 import { BackendClient } from '../../common/backend-client.js';
+import { RecordWriter } from '../../common/call-records.js';
 import type { Logger } from '../../common/log.js';
 import { Reporter } from '../../common/reporter.js';
 import { httpUrl, joinRoom } from '../../common/room.js';
@@ -14,6 +15,7 @@ import { HistoryStore } from '../generation/memory/history-store.js';
 import { Spool, Wallets } from '../billing/wallet.js';
 import { Marketplace } from '../tools/plugins/marketplace.js';
 import { ProviderRegistry } from '../providers/registry.js';
+import { Records } from '../records/live-record.js';
 import type { ObservedCall } from '../records/observers.js';
 import { loadTracing } from '../records/tracing/tracing.js';
 import { floodGuard } from '../transports/room/messages.js';
@@ -23,6 +25,8 @@ import { memoryMb } from './load.js';
 
 /** How long a process that is ending waits for the backend to take its last turns and usage. */
 const FLUSH_MS = 8000;
+/** How much of that an analysis may take. An isolated process ends after every call, and the framework gives it a minute. */
+const ANALYSIS_MS = { shared: 4000, isolated: 45_000 };
 
 export type CallRunner = Awaited<ReturnType<typeof createCallRunner>>;
 
@@ -59,6 +63,12 @@ export async function createCallRunner(env: Environment, log: Logger, id: string
   const spool = new Spool(settings.AVA_DATA_DIR, log);
   const wallets = new Wallets({ backend, spool, maxFailures: settings.BILLING_MAX_FAILED_REPORTS, log });
   await wallets.resume();
+  const records = new Records(new RecordWriter(backend, log));
+  async function flushRecordsAndUsage(): Promise<void> {
+    await records.stop(ANALYSIS_MS[settings.AVA_WORKER_MODE]);
+    const ms = FLUSH_MS - ANALYSIS_MS.shared;
+    await Promise.all([records.writer.flush(ms), wallets.flush(ms)]);
+  }
   const tracing = await loadTracing(settings, id, log);
   const services: CallServices & Pick<ObservedCall, 'trace'> = {
     trace: (call) => tracing?.observe(call, findCall(call.id)?.listing),
@@ -67,6 +77,7 @@ export async function createCallRunner(env: Environment, log: Logger, id: string
     backend,
     metrics,
     reporter,
+    records,
     providerRegistry,
     historyStore,
     wallets,
@@ -100,8 +111,10 @@ export async function createCallRunner(env: Environment, log: Logger, id: string
         await room?.disconnect().catch(logFailure);
       }
     },
-    /** After the last call: delivers the history, usage, metrics and spans that are waiting. */
+    /** Resolves once the calls that have ended have their analyses. */
+    drain: () => records.drain(),
+    /** After the last call: delivers the history, records, usage, metrics and spans that are waiting. */
     flush: () =>
-      Promise.all([historyStore.flush(FLUSH_MS), wallets.flush(FLUSH_MS), reporter.stop(), tracing?.stop()]),
+      Promise.all([historyStore.flush(FLUSH_MS), flushRecordsAndUsage(), reporter.stop(), tracing?.stop()]),
   };
 }

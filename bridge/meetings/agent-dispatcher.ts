@@ -53,7 +53,7 @@ export class AgentDispatcher {
 
   /** Resolves to true once an agent is in the room, or to false if another request holds the claim. */
   async dispatch(
-    caller: Pick<Caller, 'token'>,
+    caller: Omit<Caller, 'grant'>,
     { room, roomExists, current, setup }: DispatchRequest,
   ): Promise<boolean> {
     const { backend, liveKit } = this.parts;

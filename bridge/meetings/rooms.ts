@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import express, { type Router } from 'express';
+import { CallEntry, type RecordWriter } from '../../common/call-records.js';
 import { newId } from '../../common/ids.js';
 import type { Logger } from '../../common/log.js';
 import type { Metrics } from '../../common/metrics.js';
@@ -8,11 +9,12 @@ import { describeFirstIssue } from '../../common/validation.js';
 import { configFields } from '../../protocol/ava/config.js';
 import type { BackendApi } from '../../protocol/backend.js';
 import { userId } from '../../protocol/end-user.js';
+import { RTVI_ROOM } from '../../protocol/link.js';
 import { joinRoomRoute, type RoomRequest, type RoomTicket } from '../../protocol/rooms.js';
 import { anyOrigin, bearerKey, HttpError, notFound } from '../http.js';
 import type { LiveKitApi } from '../room/livekit-api.js';
 import type { Sessions } from '../sessions.js';
-import { identify, type Caller } from './admission.js';
+import { identify, recordingRefusal, type Caller } from './admission.js';
 import { noWorker, AgentDispatcher, type DispatchRequest } from './agent-dispatcher.js';
 import { OpenRooms } from './open-rooms.js';
 import { Redispatch, watchOrphans } from './redispatch.js';
@@ -38,6 +40,7 @@ export class MeetingRooms {
       liveKit: LiveKitApi;
       sessions: Sessions;
       metrics: Metrics;
+      records: RecordWriter;
       secret: string;
       log: Logger;
     },
@@ -79,7 +82,7 @@ export class MeetingRooms {
   }
 
   async #enter(caller: Caller, room: string, request: RoomRequest): Promise<RoomTicket> {
-    const { liveKit, metrics, log } = this.parts;
+    const { liveKit, metrics, records, log } = this.parts;
     // The config is stored with the room's claim, so every field that can hold a token is removed.
     const config = {
       ...configFields.parse(request.config),
@@ -88,11 +91,18 @@ export class MeetingRooms {
       agent_data: undefined,
     };
     const deadline = Date.now() + JOIN_TIMEOUT_MS;
+    const rtviSession = RTVI_ROOM.exec(room)?.[1];
+    const record = new CallEntry(records, rtviSession ?? newId('sess'));
+    const call = { caller, config, protocol: rtviSession ? 'rtvi' : 'ava', transport: 'room', room } as const;
     try {
-      while (!(await this.#ensureAgent(caller, room, { host_identity: request.identity, config }))) {
-        if (Date.now() > deadline) throw noWorker();
-        await sleep(POLL_MS);
-      }
+      await recordingRefusal(record, call, async (caller) => {
+        while (!(await this.#ensureAgent(caller, room, { host_identity: request.identity, config }))) {
+          if (Date.now() > deadline) throw noWorker();
+          await sleep(POLL_MS);
+        }
+      });
+      // Its agent may die before it writes anything. In any other room, one with a record of its own then takes over.
+      if (rtviSession) record.open();
     } catch (error) {
       if (!(error instanceof HttpError) || error.status >= 500) metrics.add({ kind: 'failed_call' });
       if (error instanceof HttpError) throw error;

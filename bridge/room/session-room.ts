@@ -3,6 +3,7 @@ import { newId } from '../../common/ids.js';
 import { Latch } from '../../common/latch.js';
 import type { Link } from '../../common/link.js';
 import { joinRoom, linkTo } from '../../common/room.js';
+import type { CallEndReason } from '../../protocol/calls.js';
 import { toBridge, type ToAgent, type ToBridge } from '../../protocol/link.js';
 import type { Capacity } from '../capacity.js';
 import type { LiveKitApi } from './livekit-api.js';
@@ -79,11 +80,12 @@ export class SessionRoom {
     });
   }
 
-  async close(): Promise<void> {
+  /** The agent is told the `reason`, for the call's record. */
+  async close(reason: CallEndReason): Promise<void> {
     if (!this.#entering) return;
     await Promise.allSettled([this.#entering]);
     if (this.#link && !this.#unlinked.isOpen && (await this.#linked.within(ARRIVE_MS))) {
-      this.#link.sendUrgent({ kind: 'leave' });
+      this.#link.sendUrgent({ kind: 'leave', reason });
       await this.#unlinked.within(LEAVE_MS);
     }
     this.#link?.close();

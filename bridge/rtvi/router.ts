@@ -1,12 +1,20 @@
 import express, { type Request, type RequestHandler, type Router } from 'express';
 import type { z } from 'zod';
+import { CallEntry } from '../../common/call-records.js';
+import { newId } from '../../common/ids.js';
 import { describeFirstIssue } from '../../common/validation.js';
 import { configFields } from '../../protocol/ava/config.js';
 import { PUSH_TOPIC, RTVI_ROOM } from '../../protocol/link.js';
 import { MAX_PUSH_BYTES, pushRoute, startRoute, type StartReply } from '../../protocol/rtvi/start.js';
 import { Capacity, NO_WORKER } from '../capacity.js';
 import { errorHandler, anyOrigin, bearerKey, HttpError, notFound } from '../http.js';
-import { admitMeeting, identify, identifyAnyone, type Caller } from '../meetings/admission.js';
+import {
+  admitMeeting,
+  identify,
+  identifyAnyone,
+  recordingRefusal,
+  type Caller,
+} from '../meetings/admission.js';
 import { rtviRoomName } from '../meetings/room-name.js';
 import type { MeetingRooms } from '../meetings/rooms.js';
 import type { SessionContext } from '../sockets/session.js';
@@ -33,7 +41,7 @@ function socketUrl(request: Request, publicUrl?: string): string {
 }
 
 export function rtviRouter(context: SessionContext, rooms: MeetingRooms, tickets: Tickets): Router {
-  const { backend, liveKit, sessions, settings, metrics, log } = context;
+  const { backend, liveKit, sessions, settings, metrics, records, log } = context;
   const capacity = new Capacity(backend, liveKit);
 
   const callerBy =
@@ -50,6 +58,14 @@ export function rtviRouter(context: SessionContext, rooms: MeetingRooms, tickets
       const { url, token } = await rooms.openForRtvi(caller, config);
       return { url, token };
     }
+    const call = { caller, config, protocol: 'rtvi', transport: 'socket' } as const;
+    const token = await recordingRefusal(new CallEntry(records, newId('sess')), call, (caller) =>
+      issueTicket(caller, config),
+    );
+    return { wsUrl: socketUrl(request, settings.AVA_PUBLIC_URL), token };
+  }
+
+  async function issueTicket(caller: Caller, config: Record<string, unknown>): Promise<string> {
     const { grant } = await admitMeeting(caller, config, backend);
     const [checkLimit, hasFreeSlot] = await Promise.all([sessions.limitFor(grant), capacity.hasFreeSlot()]);
     const limit = checkLimit();
@@ -58,8 +74,7 @@ export function rtviRouter(context: SessionContext, rooms: MeetingRooms, tickets
       metrics.add({ kind: 'failed_call' });
       throw new HttpError(503, NO_WORKER);
     }
-    const token = await tickets.issue(grant.account_id, { ...config, curr_user_token: caller.token });
-    return { wsUrl: socketUrl(request, settings.AVA_PUBLIC_URL), token };
+    return tickets.issue(grant.account_id, { ...config, curr_user_token: caller.token });
   }
 
   async function push(request: Request, { grant }: Caller): Promise<void> {

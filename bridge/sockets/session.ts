@@ -1,16 +1,17 @@
-import { admit } from '../../common/ava/admission.js';
+import { admit, clientOf } from '../../common/ava/admission.js';
 import { MAX_FRAME_BYTES } from '../../common/ava/token-bucket.js';
-import { checkWallet, type Unpaid } from '../../common/ava/wallet-check.js';
+import { checkWallet, UNPAID_END, type Unpaid } from '../../common/ava/wallet-check.js';
 import { CloseCode, FrameRefusal, SessionRefusal } from '../../common/ava/refusal.js';
 import type { BackendClient } from '../../common/backend-client.js';
+import { CallEntry, type CallClient, type CallEnd, type RecordWriter } from '../../common/call-records.js';
 import { newId } from '../../common/ids.js';
 import { Latch } from '../../common/latch.js';
 import type { Link } from '../../common/link.js';
 import type { Logger } from '../../common/log.js';
 import type { Metrics } from '../../common/metrics.js';
 import { DEFAULT_SOURCE } from '../../protocol/ava/client-sources.js';
-import { FORCED_ENDS, isForcedEnd, type HangUpReason } from '../../protocol/end-reasons.js';
-import type { Session, ToAgent, ToBridge } from '../../protocol/link.js';
+import { END_REASONS, FORCED_ENDS, isForcedEnd, type HangUpReason } from '../../protocol/end-reasons.js';
+import { RTVI_ROOM, type Session, type ToAgent, type ToBridge } from '../../protocol/link.js';
 import { Capacity, NO_WORKER } from '../capacity.js';
 import type { LiveKitApi } from '../room/livekit-api.js';
 import { SessionRoom } from '../room/session-room.js';
@@ -24,6 +25,7 @@ export interface SessionContext {
   liveKit: LiveKitApi;
   sessions: Sessions;
   metrics: Metrics;
+  records: RecordWriter;
   log: Logger;
 }
 
@@ -37,6 +39,23 @@ export type CloseReason =
   | { kind: 'timeout' | 'interrupted' | 'abandoned' | 'dismissed' | 'blocked' | HangUpReason }
   | { kind: 'refused'; message: string }
   | ({ kind: 'unpaid' } & Unpaid);
+
+/** What a call's record says of a close. A socket that closes by itself has no reason. */
+function endFor(closeReason?: CloseReason): CallEnd {
+  if (!closeReason) return { reason: 'caller_hangup' };
+  switch (closeReason.kind) {
+    case 'timeout':
+      return { reason: 'connection_lost' };
+    case 'interrupted':
+      return { reason: 'error' };
+    case 'refused':
+      return { reason: 'refused', detail: closeReason.message };
+    case 'unpaid':
+      return UNPAID_END;
+    default:
+      return { reason: END_REASONS[closeReason.kind].recordedAs };
+  }
+}
 
 /** One client of any protocol, from its socket opening until its room is gone. */
 export abstract class SocketSession<Frame> {
@@ -54,6 +73,8 @@ export abstract class SocketSession<Frame> {
   readonly #ending = new AbortController();
   readonly #log: Logger;
   readonly #capacity: Capacity;
+  /** The bridge opens the record as it hands the call to an agent, which writes the rest. */
+  readonly #record: CallEntry;
   #removeSession?: () => void;
   /** Frames that came before the agent did. */
   #held: Frame[] = [];
@@ -62,6 +83,7 @@ export abstract class SocketSession<Frame> {
 
   constructor(private readonly context: SessionContext) {
     this.#log = context.log.child({ session: this.id });
+    this.#record = new CallEntry(context.records, this.id);
     this.#capacity = new Capacity(context.backend, context.liveKit);
     this.room = new SessionRoom(context.liveKit, this.#capacity, this.id, {
       onMessage: (message) => this.#fromAgent(message),
@@ -71,10 +93,10 @@ export abstract class SocketSession<Frame> {
   }
 
   /** Ends the session through no fault of the client, which is told in a way that makes it reconnect. */
-  interrupt(): void {
+  interrupt(reason: 'shutdown' | 'error' = 'shutdown'): void {
     const message = 'The call could not be set up. Try again shortly.';
-    if (this.#relay) this.end(CloseCode.restart, { kind: 'interrupted' });
-    else this.end(CloseCode.tryLater, { kind: 'refused', message });
+    if (this.#relay) this.end(CloseCode.restart, { kind: 'interrupted' }, { reason });
+    else this.end(CloseCode.tryLater, { kind: 'refused', message }, { reason, detail: message });
   }
 
   protected abstract roomName(accountId: string): string;
@@ -100,7 +122,11 @@ export abstract class SocketSession<Frame> {
 
   protected async start(fields: Record<string, unknown>): Promise<void> {
     const { backend, sessions, metrics } = this.context;
-    const { grant, session, refusals } = await admit(fields, backend);
+    const { grant, session, refusals } = await admit(fields, backend).catch((error: unknown) => {
+      if (error instanceof SessionRefusal && error.client) this.#identify(error.client);
+      throw error;
+    });
+    this.#identify(clientOf(session));
     // The dispatch is tried even with no free slot: a backend that has just restarted has no workers' reports yet.
     const [{ refusal, policy }, checkLimit] = await Promise.all([
       checkWallet(session, backend),
@@ -125,6 +151,7 @@ export abstract class SocketSession<Frame> {
     }
 
     this.#relay = this.begin(link, { ...session, policy });
+    this.#record.open();
     this.#log.info({ account: grant.account_id }, 'Session started');
     for (const frame of this.#held.splice(0)) this.#relay.pass(frame);
   }
@@ -137,22 +164,28 @@ export abstract class SocketSession<Frame> {
     } else {
       this.#log.error({ err: error }, 'Session failed');
       this.context.metrics.add({ kind: 'failed_call' });
-      this.interrupt();
+      this.interrupt('error');
     }
   }
 
-  protected end(closeCode: number, closeReason?: CloseReason): void {
+  protected end(closeCode: number, closeReason?: CloseReason, end = endFor(closeReason)): void {
     if (this.ending.aborted) return;
     this.#ending.abort();
+    if (!this.#record.isOpen) this.#record.end(end);
     if (closeReason) this.sendCloseReason(closeReason);
     this.client.close(closeCode);
     this.#removeSession?.();
     this.#relay?.close();
     if (this.#relay) this.#log.info('Session ended');
     this.room
-      .close()
+      .close(end.reason)
       .catch((error: unknown) => this.#log.warn({ err: error }, 'The room was left for LiveKit to time out'))
       .finally(() => this.released.open());
+  }
+
+  #identify(client: CallClient): void {
+    const protocol = RTVI_ROOM.test(this.roomName(client.account_id)) ? 'rtvi' : 'ava';
+    this.#record.identify(client, { protocol, transport: 'socket' });
   }
 
   #fromAgent(message: ToBridge): void {
@@ -160,7 +193,8 @@ export abstract class SocketSession<Frame> {
     else if (message.kind !== 'ended') this.deliver(message);
     else if (isForcedEnd(message.reason))
       this.end(CloseCode.policy, { kind: 'refused', message: FORCED_ENDS[message.reason] });
-    else if (message.reason === 'failed' || message.reason === 'shutdown') this.interrupt();
+    else if (message.reason === 'failed' || message.reason === 'shutdown')
+      this.interrupt(message.reason === 'failed' ? 'error' : 'shutdown');
     else
       this.end(message.reason === 'blocked' ? CloseCode.policy : CloseCode.normal, { kind: message.reason });
   }

@@ -62,6 +62,7 @@ const GROUPS: Record<string, string[]> = {
     'console',
     'monitoring',
     'calls',
+    'analysis',
     'backend',
     'billing',
     'webhooks',

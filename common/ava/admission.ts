@@ -1,6 +1,7 @@
+import type { CallClient } from '../call-records.js';
 import { describeFirstIssue } from '../validation.js';
-import { WIDGET_SOURCE } from '../../protocol/ava/client-sources.js';
-import { credentials, visitorConfig } from '../../protocol/ava/config.js';
+import { DEFAULT_SOURCE, WIDGET_SOURCE } from '../../protocol/ava/client-sources.js';
+import { credentials, sessionConfig, visitorConfig } from '../../protocol/ava/config.js';
 import type { BackendApi, Grant } from '../../protocol/backend.js';
 import { endUser, userId, type WidgetClaims } from '../../protocol/end-user.js';
 import type { Session } from '../../protocol/link.js';
@@ -33,11 +34,19 @@ export async function admit(
         cause,
       });
     });
-  if ('refusal' in verdict) throw new SessionRefusal(CloseCode.policy, REFUSALS[verdict.refusal]);
+  if ('refusal' in verdict) {
+    const { refusal, account_id, token_id } = verdict;
+    const client =
+      account_id && token_id ? { account_id, token_id, client_source: sourceIn(fields) } : undefined;
+    throw new SessionRefusal(CloseCode.policy, REFUSALS[refusal], { client });
+  }
 
   const { grant } = verdict;
   const { data: user, error } = endUser.safeParse(grant.widget ? grant : fields);
-  if (error) throw new SessionRefusal(CloseCode.policy, describeFirstIssue(error));
+  if (error)
+    throw new SessionRefusal(CloseCode.policy, describeFirstIssue(error), {
+      client: clientOfGrant(grant, fields),
+    });
   const { config, refusals } = decodeConfig(grant.widget ? widgetFields(fields, grant) : fields);
   const session = {
     account_id: grant.account_id,
@@ -51,6 +60,37 @@ export async function admit(
     config,
   };
   return { grant, session, refusals };
+}
+
+/** Whose call an admitted session is. */
+export function clientOf({ account_id, token_id, persona_id, user, config }: Session): CallClient {
+  const { user_id, metadata } = user;
+  return {
+    account_id,
+    token_id,
+    persona_id,
+    user_id,
+    metadata,
+    client_source: config.client_source || DEFAULT_SOURCE,
+  };
+}
+
+/** The same for a session that was not admitted, as far as its token and settings say. */
+export function clientOfGrant(grant: Grant, fields: Record<string, unknown>): CallClient {
+  const { account_id, token_id, persona_id, widget } = grant;
+  const { user_id, metadata } = endUser.safeParse(widget ? grant : fields).data ?? {};
+  return {
+    account_id,
+    token_id,
+    persona_id,
+    user_id,
+    metadata,
+    client_source: widget ? WIDGET_SOURCE : sourceIn(fields),
+  };
+}
+
+function sourceIn({ client_source }: Record<string, unknown>): string {
+  return sessionConfig.shape.client_source.safeParse(client_source).data || DEFAULT_SOURCE;
 }
 
 /** The settings that a widget token's holder may choose, with those that the token fixes. */

@@ -1,4 +1,5 @@
 import type { ErrorCode, ServerFrame } from '../../protocol/ava/server-frames.js';
+import type { CallClient } from '../call-records.js';
 
 /** One frame is refused, with an `error`. The session goes on. */
 export class FrameRefusal extends Error {
@@ -31,11 +32,15 @@ export const CloseCode = {
 
 /** There will be no session: the client gets a `session-error`, then the close. */
 export class SessionRefusal extends Error {
+  /** Set if the token names an account, which then gets a record of the call. */
+  readonly client?: CallClient;
+
   constructor(
     readonly closeCode: number,
     message: string,
-    options?: ErrorOptions,
+    options?: ErrorOptions & { client?: CallClient },
   ) {
     super(message, options);
+    this.client = options?.client;
   }
 }

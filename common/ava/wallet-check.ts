@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { blockedFrame, isEnforced, blockedChatLine } from '../billing.js';
+import type { CallEnd } from '../call-records.js';
 import { phrasesIn, type Phrases } from '../language/phrases.js';
 import { DEFAULT_SOURCE } from '../../protocol/ava/client-sources.js';
 import type { ServerFrame } from '../../protocol/ava/server-frames.js';
@@ -13,6 +14,10 @@ export interface Unpaid {
   /** For a client of any other protocol. */
   message: string;
 }
+
+const WALLET_EMPTY = "insufficient_credits: the account's wallet is empty.";
+/** How such a call's record ends. A visitor is told less, but the account may know the cause. */
+export const UNPAID_END: CallEnd = { reason: 'billing', detail: WALLET_EMPTY };
 
 /** A caller waits no longer than this for each answer of the backend. The call itself reads the wallet again. */
 const BACKEND_TIMEOUT_MS = 1500;
@@ -52,6 +57,6 @@ export async function checkWallet(
     { source, widget: session.widget, hasCreditsTag, response: 1 },
     phrases,
   );
-  const message = session.widget ? blocked.message : "insufficient_credits: the account's wallet is empty.";
+  const message = session.widget ? blocked.message : WALLET_EMPTY;
   return { refusal: { frames: line ? [blocked, line] : [blocked], message } };
 }

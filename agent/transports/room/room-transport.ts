@@ -1,9 +1,9 @@
 import { DisconnectReason, ParticipantKind, RemoteAudioTrack, RoomEvent } from '@livekit/rtc-node';
 import type { RemoteParticipant, RemoteTrack, Room } from '@livekit/rtc-node';
 import { EventEmitter, once } from 'node:events';
-import { admit } from '../../../common/ava/admission.js';
+import { admit, clientOf } from '../../../common/ava/admission.js';
 import { SessionRefusal } from '../../../common/ava/refusal.js';
-import { checkWallet } from '../../../common/ava/wallet-check.js';
+import { checkWallet, UNPAID_END } from '../../../common/ava/wallet-check.js';
 import { clip } from '../../../common/text.js';
 import { configFields } from '../../../protocol/ava/config.js';
 import { personName } from '../../../protocol/ava/meeting.js';
@@ -161,22 +161,35 @@ export class RoomTransport implements Transport {
 
   /** Puts the job through the checks that the bridge makes of a socket. */
   async #checkJob(): Promise<Admitted | Refusal> {
-    const { services } = this.call;
+    const { call } = this;
+    const { services } = call;
     const { config } = this.job;
+    const protocol = this.#isRtvi ? 'rtvi' : 'ava';
+    // Recorded at once, since the refusal itself may wait long for the host.
+    const refuse = (detail: string, reason: 'refused' | 'error' = 'refused') => {
+      call.record.entry.end({ reason, detail });
+      return refusal(detail);
+    };
     if (!config) return refusal('The dispatch metadata must be an initial_config value, as a JSON object.');
     const admitted = await admit(configFields.parse(config), services.backend).catch((error: unknown) => {
       if (error instanceof SessionRefusal) return error;
       throw error;
     });
-    if (admitted instanceof SessionRefusal) return refusal(admitted.message);
+    const client = admitted instanceof SessionRefusal ? admitted.client : clientOf(admitted.session);
+    if (client) call.identify(client, protocol);
+    if (admitted instanceof SessionRefusal) return refuse(admitted.message);
     const { refusal: unpaid, policy } = await checkWallet(admitted.session, services.backend);
-    if (unpaid) return unpaid;
+    if (unpaid) {
+      call.record.entry.end(UNPAID_END);
+      return unpaid;
+    }
     const session = { ...admitted.session, policy };
-    const resolved = await resolveSession(session, services, !this.#isRtvi).catch((error: unknown) =>
-      refusal(explainLoadFailure(error).message),
-    );
+    const resolved = await resolveSession(session, services, !this.#isRtvi).catch((error: unknown) => {
+      const { message, isRefusal } = explainLoadFailure(error);
+      return refuse(message, isRefusal ? 'refused' : 'error');
+    });
     if ('frames' in resolved) return resolved;
-    this.call.list(session, this.#isRtvi ? 'rtvi' : 'ava');
+    call.list(session, protocol);
     const succession = this.#isRtvi ? undefined : await this.#lease?.succession();
     return { resolved, badSettings: admitted.refusals, succession };
   }
