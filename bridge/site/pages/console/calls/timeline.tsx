@@ -12,6 +12,9 @@ const PAGE_EVENTS = 100;
 /** Fewer events are searched faster by eye. */
 const SEARCHED_FROM = 10;
 
+const END_OF_TURN_MS = 1500;
+const SPOKEN_CHAR_MS = 70;
+
 const SHOWN: Record<string, (event: CallEvent) => boolean> = {
   Everything: () => true,
   'Tool calls': ({ type }) => type === 'tool_call',
@@ -26,6 +29,13 @@ function textOf(event: CallEvent): string {
   if (event.type === 'error') return [event.provider, event.message].join(' ');
   if (event.type === 'tool_call') return [event.name, event.arguments, event.result].join(' ');
   return [event.speaker, event.user, event.type === 'turn' ? event.assistant : ''].join(' ');
+}
+
+/** A spoken turn is timed from when its words were over. Playing starts about as long before as they take to say. */
+function audioMs(call: CallRecord, event: CallEvent): number {
+  const isSpoken = event.type === 'utterance' || (event.type === 'turn' && event.origin === 'speech');
+  const leadMs = isSpoken ? END_OF_TURN_MS + (event.user?.length ?? 0) * SPOKEN_CHAR_MS : 0;
+  return Math.max(0, offsetMs(call, event) - leadMs);
 }
 
 export function Timeline({ call }: { call: CallRecord }) {
@@ -53,8 +63,8 @@ export function Timeline({ call }: { call: CallRecord }) {
   }
 
   function row(event: CallEvent) {
-    const ms = offsetMs(call, event);
-    const time = playerTime(ms);
+    const ms = audioMs(call, event);
+    const time = playerTime(offsetMs(call, event));
     // A click that selects words or unfolds a result is not one to play from.
     const onClick = ({ target }: MouseEvent) =>
       !(target as Element).closest('button, details') && getSelection()?.isCollapsed && player.playFrom(ms);
@@ -82,7 +92,7 @@ export function Timeline({ call }: { call: CallRecord }) {
       {call.has_recording && (
         <Player
           player={player}
-          onTime={(ms) => setPlaying(call.events.findLast((event) => offsetMs(call, event) <= ms)?.seq)}
+          onTime={(ms) => setPlaying(call.events.findLast((event) => audioMs(call, event) <= ms)?.seq)}
         />
       )}
       {call.events.length >= SEARCHED_FROM && (

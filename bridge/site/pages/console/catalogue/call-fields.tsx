@@ -82,7 +82,7 @@ export function CallFields({ persona = {} }: { persona?: CallSettings }) {
         <Field
           label="Analysis schema"
           name="schema"
-          initial={analysis?.schema && (writeFields(analysis.schema) || '{}')}
+          initial={analysis?.schema && writeFields(analysis.schema)}
           rows={4}
           code
           hint="Optional. A JSON Schema, in YAML or JSON, of the fields to fill besides the summary and success."
