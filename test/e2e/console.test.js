@@ -445,7 +445,7 @@ test("a persona's call settings are kept, and its real call is followed, ended a
   expect(await dialog.getByLabel('Secret', { exact: true }).inputValue()).toMatch(/^whsec_/);
   await desk.submit('Close');
 
-  const caller = await stack.connect({ curr_user_token: token, persona_id });
+  const caller = await stack.connect({ curr_user_token: token, persona_id, receive_tts_chunks: true });
   const [{ clientId: callId }] = caller.all('session-created');
   await desk.go('Its calls');
   await rows('sessions').getByRole('link').first().click();
