@@ -119,6 +119,7 @@ services:
       PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
     volumes:
       - postgres-socket:/run/postgresql
+      - recordings:/data
     healthcheck:
       <<: *check
       # Not /healthz, which needs a worker, while workers wait for this check.
@@ -140,6 +141,8 @@ services:
       # A worker has no use for these, which .env would otherwise hand it.
       AVA_ADMIN_KEY: ''
       AVA_SECRET: ''
+      AVA_S3_ACCESS_KEY_ID: ''
+      AVA_S3_SECRET_ACCESS_KEY: ''
       DATABASE_URL: ''
       POSTGRES_PASSWORD: ''
     # Workers share both. A file takes its name only when it is whole, and a line of usage counts once.
@@ -158,6 +161,7 @@ services:
 
 volumes:
   database:
+  recordings:
   usage:
   models:
   postgres-socket:

@@ -2,6 +2,7 @@ import type { Logger } from '../../common/log.js';
 import type { BackendApi } from '../../protocol/backend.js';
 import type { ResolvedSession, WorkerServices } from '../session/config.js';
 import type { CallObserver } from './call-observer.js';
+import { recordAudio } from './recording/audio-recorder.js';
 import { countToolCalls } from './tool-metrics.js';
 
 /** A call that has been admitted, with what its worker's calls share. */
@@ -16,6 +17,7 @@ export interface ObservedCall extends WorkerServices {
 
 const FACTORIES: ((call: ObservedCall) => CallObserver | undefined)[] = [
   countToolCalls,
+  recordAudio,
   (call) => call.trace?.(call),
 ];
 

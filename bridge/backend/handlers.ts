@@ -239,6 +239,7 @@ export function createHandlers(
     },
 
     getRecording: (input, caller) => recordings.download(input, caller?.account_id),
+    getRecordingStart: (input) => recordings.startOf(input),
     async storeRecordingPart(input) {
       await recordings.append(input);
       return {};

@@ -1,12 +1,13 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { withTimeout } from '../../common/abort.js';
-import type { Download, ParsedInput } from '../../protocol/backend.js';
+import type { Download, ParsedInput, RouteReply } from '../../protocol/backend.js';
 import { repeating, type Job } from '../backend/jobs.js';
 import type { Database } from '../backend/tables.js';
 import { DAY_MS } from '../backend/usage.js';
 import type { Calls } from '../calls/calls.js';
 import { isDeleted } from '../calls/erasure.js';
 import { findCall, setHasRecording } from '../calls/records.js';
+import type { CallRow } from '../calls/schema.js';
 import { HttpError, notFound } from '../http.js';
 import { download, readFiles, sizeOf } from './download.js';
 import { keptFiles, RecordingFiles, settleFile, WRITE_MS } from './files.js';
@@ -27,25 +28,27 @@ const PROMPT_COOLDOWN_MS = 10_000;
 
 type Part = ParsedInput<'storeRecordingPart'>;
 
+const gone = () => new HttpError(410, 'The call or its recording has been deleted or erased.');
+
+/** Throws an `HttpError` unless the call may have a recording. */
+async function recordableCall(db: Database, id: string, accountId: string): Promise<CallRow> {
+  const call = await findCall(db, id, accountId);
+  if (call?.erased) throw gone();
+  if (call) return call;
+  const account = await db.selectFrom('accounts').select('id').where('id', '=', accountId).executeTakeFirst();
+  if (!account || (await isDeleted(db, accountId, id))) throw gone();
+  throw new HttpError(409, 'The call has no record yet.');
+}
+
 /** Whether the part is the next one, rather than a repeat. Throws an `HttpError` if it cannot be kept. */
 async function isNext(db: Database, { id, account_id, offset }: Part): Promise<boolean> {
-  const gone = () => new HttpError(410, 'The call or its recording has been deleted or erased.');
-  const call = await findCall(db, id, account_id);
-  if (!call) {
-    const account = await db
-      .selectFrom('accounts')
-      .select('id')
-      .where('id', '=', account_id)
-      .executeTakeFirst();
-    if (offset > 0 || !account || (await isDeleted(db, account_id, id))) throw gone();
-    throw new HttpError(409, 'The call has no record yet.');
-  }
   const stored = await db
     .selectFrom('recordings')
     .select('bytes')
     .where('call_id', '=', id)
     .executeTakeFirst();
-  if (call.erased || (!stored && offset > 0)) throw gone();
+  if (!stored && offset > 0) throw gone();
+  await recordableCall(db, id, account_id);
   const bytes = stored?.bytes ?? 0;
   if (offset > bytes) throw new HttpError(400, `offset: the recording has ${bytes} bytes`);
   return offset === bytes;
@@ -99,6 +102,14 @@ export class Recordings {
     calls.hooks.removed.push(async (db, ids) =>
       (await remove(db, ids)) ? () => this.#purgeNow(ids) : undefined,
     );
+  }
+
+  async startOf({
+    id,
+    account_id,
+  }: ParsedInput<'getRecordingStart'>): Promise<RouteReply<'getRecordingStart'>> {
+    const { started_at } = await recordableCall(this.db, id, account_id);
+    return { started_at: new Date(started_at).toISOString() };
   }
 
   async append(part: Part): Promise<void> {

@@ -62,6 +62,7 @@ const GROUPS: Record<string, string[]> = {
     'console',
     'monitoring',
     'calls',
+    'recordings',
     'analysis',
     'backend',
     'billing',

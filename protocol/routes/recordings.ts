@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { id } from '../memory.js';
+import { id, timestamp } from '../memory.js';
 import { byteRange, download, nothing, type Route } from './route.js';
 
 export const MAX_PART_BYTES = 256 * 1024;
@@ -19,12 +19,21 @@ export const recordingRoutes = {
     replyType: 'audio/ogg',
     reply: download,
   },
+  getRecordingStart: {
+    method: 'GET',
+    path: '/service/calls/:id/recording-start',
+    key: 'service',
+    summary:
+      "The record's `started_at`, which is its recording's time zero. 409 means that the call has no record yet. After 404 or 410 the call goes on unrecorded",
+    input: z.object({ id, account_id: id }),
+    reply: z.object({ started_at: timestamp }),
+  },
   storeRecordingPart: {
     method: 'POST',
     path: '/service/calls/:id/recording',
     key: 'service',
     summary:
-      "Append to a call's recording. Sending a part again changes nothing. 409 means that the call has no record yet. After 404 or 410 the worker stops recording, and the call goes on",
+      "Append to a call's recording. Sending a part again changes nothing. After 404 or 410 the worker stops recording, and the call goes on",
     input: z.object({
       id,
       account_id: id,

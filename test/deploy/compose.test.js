@@ -32,6 +32,7 @@ test('Redis and PostgreSQL are reached only by their one client, and workers get
   expect(mounting('redis-socket')).toEqual(['redis', 'livekit']);
   expect(mounting('postgres-socket')).toEqual(['postgres', 'bridge']);
   expect(agent.environment).toMatchObject({ AVA_ADMIN_KEY: '', AVA_SECRET: '', POSTGRES_PASSWORD: '' });
+  expect([mounting('recordings'), agent.environment.AVA_S3_SECRET_ACCESS_KEY]).toEqual([['bridge'], '']);
 });
 
 test('each service waits for the health of those it needs, and calls have time to drain', () => {

@@ -96,6 +96,7 @@ const NAME_NOTHING = [
   'listAllUsage',
   'listAllCalls',
   'storeCalls',
+  'getRecordingStart',
   'storeRecordingPart',
   'getPrices',
   'setPrices',
