@@ -11,7 +11,7 @@ export async function startProxy(target) {
     const forward = () =>
       fetch(target + request.url, {
         method,
-        headers: { authorization: headers.authorization, 'content-type': 'application/json' },
+        headers: { authorization: headers.authorization, 'content-type': headers['content-type'] },
         body: body.length > 0 ? body : undefined,
       });
     try {

@@ -44,7 +44,7 @@ const commands = {
   async join({ index, ...options }) {
     const askedAt = now();
     const { onFrame, sounds } = listen();
-    lines.set(index, { ...(await call({ ...options, onFrame })), way: options.way, sounds });
+    lines.set(index, { ...(await call({ ...options, onFrame })), way: options.way, sounds, joinedAt: now() });
     return now() - askedAt;
   },
 
@@ -70,6 +70,12 @@ const commands = {
       firstSoundAt: sounds().find(isNew)?.from,
       silencedAt: earlier.length > 0 ? Math.max(...earlier.map(({ to }) => to)) : undefined,
     };
+  },
+
+  async firstSound({ index, patienceMs }) {
+    const { sounds, joinedAt } = lines.get(index);
+    while (sounds().length === 0 && now() < joinedAt + patienceMs) await sleep(LOOK_EVERY_MS);
+    return Math.max(0, (sounds()[0]?.from ?? Infinity) - joinedAt);
   },
 
   watchLateness() {

@@ -1,5 +1,6 @@
 // Each case gives its results by row. `systems` are those that the run includes, and `turns` may override a case's own.
 import { begin } from './progress.js';
+import { measureGreeting, measureRecords } from './records.js';
 import { isShort } from './speech.js';
 import { SYSTEMS } from './systems.js';
 import { measureLongSession, measureSessions } from './text.js';
@@ -60,6 +61,20 @@ export const CASES = {
     return {
       ava: await measureTool(rig, { calls: CALLS, utterances: take(rig.speech.whole, CALLS * turns) }),
     };
+  },
+
+  records(rig, { turns = 14 }) {
+    const options = { calls: CALLS, utterances: take(rig.speech.whole, CALLS * turns), listenMs: 1000 };
+    return forEach(
+      ['without', 'with'],
+      (name) => `Ava, ${name} records and recording`,
+      (name) => measureRecords(rig, { ...options, keeps: name === 'with' }),
+    );
+  },
+
+  greeting(rig, { turns = 5 }) {
+    begin('The greeting, Ava');
+    return measureGreeting(rig, { ways: WAYS, calls: turns });
   },
 
   joins: (rig, { systems = PAIR }) =>

@@ -43,10 +43,17 @@ class Conversation {
     return caller;
   }
 
-  async joinInTurn(calls, options) {
+  /** `configOf` gives each call a config of its own, by its number. */
+  async joinInTurn(calls, { configOf, ...options }) {
     const callers = [];
-    while (callers.length < calls) callers.push(await this.join(options));
+    while (callers.length < calls)
+      callers.push(await this.join({ config: configOf?.(callers.length), ...options }));
     return callers;
+  }
+
+  /** How long after its audio connected a caller first heard a sound. */
+  firstSound({ index }) {
+    return this.#callers.ask('firstSound', { index, patienceMs: PATIENCE_MS });
   }
 
   async hangUp() {
@@ -74,11 +81,11 @@ class Conversation {
    * After a warm-up turn each, the calls take the utterances in order, and go on talking until all have been timed.
    * `onSteady` is called as the last warm-up ends. Resolves to the turns, and how late the callers' process ran.
    */
-  async talk({ calls, utterances, way, listenMs, patienceMs, onSteady }) {
+  async talk({ calls, utterances, way, configOf, listenMs, patienceMs, onSteady }) {
     const warmUps = this.#rig.speech.warmUps.slice(0, calls);
     await this.load([...new Set([...warmUps, ...utterances])], way);
     step('joining');
-    const callers = await this.joinInTurn(calls, { way });
+    const callers = await this.joinInTurn(calls, { way, configOf });
     const [warmUpShare, shareOf] = [warmUps, utterances].map((list) => stratified(list.map(({ id }) => id)));
     const waiting = [...utterances];
     const turns = [];

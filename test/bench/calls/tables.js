@@ -76,6 +76,12 @@ const LOAD = {
   'CPU a call': COSTS['CPU a call'],
   Failed: WAITS.Failed,
 };
+const RECORDS = { Median: WAITS.Median, Mean: WAITS.Mean, ...LOAD };
+const GREETING = {
+  'First call': (result) => ms(result.first),
+  'Cached, median': (result) => ms(result.median),
+  'Cached, slowest': (result) => ms(result.slowest),
+};
 const HARNESS = {
   "LiveKit's CPU": (result) => percent(result.liveKitCpu),
   "Callers' CPU": (result) => percent(result.callersCpu),
@@ -109,7 +115,7 @@ const rowsOf = (results, titleOf = (name) => SYSTEMS[name].title) =>
   Object.entries(results ?? {}).map(([name, result]) => [titleOf(name, result), result]);
 
 export function tables(results) {
-  const { quick, ways, hung, tool, joins, sixteen, text, long } = results;
+  const { quick, ways, hung, tool, records, greeting, joins, sixteen, text, long } = results;
   const across = (...cases) =>
     cases.flatMap((one) => rowsOf(results[one], (name) => `${TALKS[one]}: ${SYSTEMS[name].title}`));
   const waits = across('quick', 'slow', 'azure', 'sarvam');
@@ -128,6 +134,16 @@ export function tables(results) {
       rowsOf(hung, (stage) => `Ava, ${stage}`),
     ),
     table('A tool takes 5 s', TOOL, rowsOf(tool)),
+    table(
+      'Records and recording',
+      RECORDS,
+      rowsOf(records, (name) => `Ava, ${name}`),
+    ),
+    table(
+      'Until the greeting',
+      GREETING,
+      rowsOf(greeting, (way) => `Ava by ${WAYS[way]}`),
+    ),
     table('Eight joins at once', JOINS, rowsOf(joins)),
     table('Load', LOAD, load),
     table('Text sessions', TEXT, rowsOf(text)),

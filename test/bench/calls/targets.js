@@ -1,4 +1,4 @@
-/** Turn 500 is "as quick" if it is within the noise between two runs. */
+/** A turn is "as quick" if it is within the noise between two runs. */
 const AS_QUICK = 1.05;
 /** A few turns are "as usual" within this. */
 const AS_USUAL = 1.15;
@@ -28,6 +28,8 @@ export function checkTargets({
   cutoffs,
   hung,
   tool,
+  records,
+  greeting,
   joins,
   sixteen,
   text,
@@ -54,6 +56,13 @@ export function checkTargets({
     ['CPU a call ÷ the cheapest peer', 0.4, toLowest(quick, 'cpu')],
     ['Idle memory ÷ the smallest peer', 1, toLowest(quick, 'idle')],
     ['Memory a call ÷ the smallest peer', 0.25, toLowest(quick, 'memory')],
+    ['CPU a call with records and recording ÷ without', 1.1, ratio(records?.with.cpu, records?.without.cpu)],
+    ['Median wait with them ÷ without', AS_QUICK, ratio(records?.with.median, records?.without.median)],
+    [
+      'Cached greeting, the slowest way in, in seconds',
+      0.15,
+      greeting && Math.max(...Object.values(greeting).map(({ median }) => median / 1000)),
+    ],
     ['Barge-in to silence ÷ the tuned peer', 1, toTuned(quick, 'bargeIn')],
     ['Slowest of eight joins ÷ the tuned peer', 0.2, toTuned(joins, 'slowest')],
     ['p95 of 16 calls ÷ that of one', 1.15, ratio(sixteen?.many.p95, sixteen?.one.p95)],

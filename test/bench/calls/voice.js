@@ -43,7 +43,7 @@ function summarise(turns) {
   };
 }
 
-async function timeTalk(rig, conversation, options) {
+export async function timeTalk(rig, conversation, options) {
   const { pids, idleMb, output } = conversation.system;
   const { calls } = options;
   let readCpu;
