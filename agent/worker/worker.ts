@@ -124,7 +124,7 @@ export async function startWorker({ env, log, slot, retire, turnEnd }: WorkerOpt
   return {
     drain() {
       capacity.drain();
-      return idle.wait();
+      return idle.wait().then(runner.drain);
     },
     async stop() {
       stopping.abort();
