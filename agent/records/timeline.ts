@@ -5,6 +5,7 @@ import { withoutExpressions } from '../output/markup.js';
 import type { ProviderObserver } from '../providers/instrumentation.js';
 import type { SessionEvent, Timing, TurnState } from '../session/events.js';
 import type { Action } from '../tools/ledger.js';
+import type { RefusedCall } from '../tools/tool-runtime.js';
 import type { CallObserver } from './call-observer.js';
 
 /** Several hours of a busy call. */
@@ -13,6 +14,7 @@ export const MAX_EVENTS = 5000;
 const MAX_CHARS = 4_000_000;
 const LIMIT_REACHED = 'The record has reached its limit, so later events are missing.';
 const MAX_MESSAGE_CHARS = 2000;
+const MAX_NAME_CHARS = 128;
 /** How long an utterance waits for a turn that would take it in, before it is stored by itself. */
 const UTTERANCE_MS = 200;
 /** More utterances than a meeting's gate makes into one turn. */
@@ -83,6 +85,8 @@ export class Timeline implements CallObserver {
         return this.onUtterance(event.text, event.speaker?.name);
       case 'actionChanged':
         return this.#onAction(event.action);
+      case 'toolCallRefused':
+        return this.#onRefusal(event);
       case 'tools':
         // The model's provider ran these itself, and gives neither arguments nor results.
         for (const name of event.event.kind === 'builtInUsed' ? event.event.tools : [])
@@ -206,6 +210,12 @@ export class Timeline implements CallObserver {
       duration_ms: run.durationMs,
     } as const;
     this.#put(event, action.isPrivate);
+  }
+
+  #onRefusal({ call, answer, isPrivate }: RefusedCall): void {
+    const figures = { name: clip(call.name, MAX_NAME_CHARS), executor: 'server', outcome: 'failed' } as const;
+    const words = { arguments: withoutFiles(call.arguments), result: answer };
+    this.#put({ type: 'tool_call', ...this.#next(), ...figures, ...words }, isPrivate);
   }
 
   #error(stage: Stage, message: string, provider?: string): void {

@@ -9,7 +9,7 @@ import type { Diagnostic, ResponseEvent, Stage } from '../output/events.js';
 import type { Outcome } from '../output/response.js';
 import type { Segment } from '../output/speech.js';
 import type { Action } from '../tools/ledger.js';
-import type { ToolEvent } from '../tools/tool-runtime.js';
+import type { RefusedCall, ToolEvent } from '../tools/tool-runtime.js';
 
 /** Who may be told of an event. Outside a room, the one client is the host. */
 export type Audience = 'everyone' | 'host' | Person;
@@ -57,6 +57,7 @@ export type UnaddressedEvent =
   | { kind: 'turnChanged'; turn: TurnState }
   /** A tool call has been dispatched, or its state has changed. */
   | { kind: 'actionChanged'; action: Readonly<Action> }
+  | ({ kind: 'toolCallRefused' } & RefusedCall)
   | { kind: 'turnBilled'; receipt: Receipt }
   | { kind: 'lowBalance'; balanceUsd: number }
   /** Repeated, at most every few seconds, while the client goes on sending. */

@@ -161,6 +161,7 @@ export class VoiceSession implements SessionCommands {
       toolTimeoutMs: settings.TOOL_TIMEOUT_MS,
       warn: this.#warn,
       onAction: (action) => emit({ kind: 'actionChanged', action }),
+      onRefusal: (refused) => emit({ kind: 'toolCallRefused', ...refused }),
       plugins: {
         accountId,
         runsOnDevice: client.runsPlugins,

@@ -63,6 +63,13 @@ export type ToolEvent =
   | { kind: 'toolsRefreshed'; count: number; disabled: boolean }
   | { kind: 'toolsNotRefreshed'; message: string };
 
+/** A model's tool call that was not run. `answer` tells the model why. */
+export interface RefusedCall {
+  call: ToolCall;
+  answer: string;
+  isPrivate?: boolean;
+}
+
 export interface ToolConfig {
   /** `game` offers the client's tools only: no plugins and no internal tools. */
   toolMode: 'all' | 'game' | 'none';
@@ -88,6 +95,7 @@ interface HistoryEntry {
 
 interface ToolRuntimeOptions {
   onAction?: (action: Action) => void;
+  onRefusal?: (refused: RefusedCall) => void;
   chatContext: {
     readonly agentConfig: ToolConfig;
     readonly clientContext: ClientContext;
@@ -185,6 +193,11 @@ export class ToolRuntime {
   async execute(turn: RunContext, reply: ToolCalls, signal: AbortSignal): Promise<void> {
     const admissions = reply.calls.map((call) => this.#validate(turn, call, reply.internalTools));
     const invocations = admissions.flatMap(({ invocation }) => invocation ?? []);
+    for (const [at, call] of reply.calls.entries()) {
+      const { answer, invocation, internal } = admissions[at] ?? {};
+      if (typeof answer === 'string' && !invocation && !internal)
+        this.options.onRefusal?.({ call, answer, isPrivate: turn.input.excluded });
+    }
     turn.repeatedRounds = admissions.every(({ isRepeat }) => isRepeat) ? turn.repeatedRounds + 1 : 0;
     if (invocations.length > 0) await this.#announce(invocations);
     for (const invocation of invocations) void this.#run(invocation);

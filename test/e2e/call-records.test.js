@@ -3,7 +3,7 @@ import { joinOwnRoom } from '../support/own-room.js';
 import { heldReply, LONG_REPLY } from '../support/replies.js';
 import { sideRequests } from '../support/side-jobs.js';
 import { bytesOf, speak } from '../support/speech.js';
-import { nextCalls, PHONE_TOOLS, PLAY, TEXT_SNEHA } from '../support/tools.js';
+import { call, nextCalls, PHONE_TOOLS, PLAY, TEXT_SNEHA } from '../support/tools.js';
 import { useStack } from '../support/use-stack.js';
 
 const ANALYSIS = /^Analyse a finished call/;
@@ -112,6 +112,22 @@ test('a call leaves its turns as they were heard, its tools, its errors, its cos
       sideRequests(stack, ANALYSIS),
     ]),
   ).not.toContain('pin is');
+});
+
+test('a tool call that was refused is in the timeline, with the cause', async () => {
+  const personaId = await stack.createPersona({ tools: PHONE_TOOLS });
+  stack.openai.chat.on('Send it', { calls: [call('send_message', { too: 'Sneha' })] }, 'To whom?');
+  const client = await stack.connect({ personaId });
+  await client.ask('Send it');
+  await client.close();
+
+  const { events } = await recordWith(idOf(client), { end_reason: 'caller_hangup' });
+  expect(events[1]).toMatchObject({
+    name: 'send_message',
+    arguments: '{"too":"Sneha"}',
+    outcome: 'failed',
+    result: expect.stringContaining('Not run, because of its arguments'),
+  });
 });
 
 test('an ephemeral call leaves figures, no words and no analysis', async () => {
