@@ -102,14 +102,14 @@ export type SecretCheck = () => Promise<boolean>;
 export async function startSecretCheck(backend: Backend, log: Logger): Promise<SecretCheck> {
   if (await backend.recordSecret()) {
     log.warn(
-      'AVA_SECRET has changed. No plugin depended on the old one, but every tools_config that was issued under it is void.',
+      'AVA_SECRET has changed. No plugin or webhook depended on the old one, but every tools_config that was issued under it is void.',
     );
   }
   let opens = true;
   return async () => {
     const { unreadable_plugins: ids } = await backend.admin.call('reviewSecret', {});
     if (opens && ids.length > 0) log.error(`${unreadablePlugins(ids)} ${REENCRYPT_ADVICE}`);
-    if (!opens && ids.length === 0) log.info('AVA_SECRET opens every plugin again');
+    if (!opens && ids.length === 0) log.info('AVA_SECRET opens every stored value again');
     return (opens = ids.length === 0);
   };
 }

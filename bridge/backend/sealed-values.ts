@@ -16,10 +16,7 @@ export async function lockSealedValues(db: Database): Promise<void> {
   await db.updateTable('migrations').set({ version: 1 }).where('version', '=', 1).execute();
 }
 
-/**
- * Checks that `AVA_SECRET` decrypts the stored values, and re-encrypts them from an older secret. Its replies list and
- * count webhooks with the plugins.
- */
+/** Checks that `AVA_SECRET` decrypts the stored values, and re-encrypts them from an older secret. */
 export class SealedValues {
   readonly #check: Seal<string>;
   /** Caches whether each plugin's server can be decrypted, since health checks ask every few seconds. */
@@ -86,7 +83,7 @@ export class SealedValues {
     const [from, to] = [serverSeal(oldSecret), serverSeal(this.secret)];
     const [fromCredential, toCredential] = [credentialSeal(oldSecret), credentialSeal(this.secret)];
     return this.#change(async (db) => {
-      const moved = { plugins: 0, credentials: 0, rooms: 0 };
+      const moved = { plugins: 0, credentials: 0, webhooks: 0, rooms: 0 };
       for (const id of await this.#unreadablePlugins(db)) {
         const row = await db.selectFrom('plugins').select('server').where('id', '=', id).executeTakeFirst();
         const server = await from.decrypt(id, row?.server ?? null);
@@ -117,11 +114,11 @@ export class SealedValues {
         }
       }
       if (oldSecret !== this.secret) {
-        moved.plugins += await reencryptWebhooks(db, oldSecret, this.secret);
+        moved.webhooks = await reencryptWebhooks(db, oldSecret, this.secret);
         moved.rooms = await reencryptClaims(db, oldSecret, this.secret);
       }
       const unreadable_plugins = await this.#recordIfAllOpen(db);
-      if (unreadable_plugins.length > 0 && moved.plugins === 0) {
+      if (unreadable_plugins.length > 0 && moved.plugins + moved.webhooks === 0) {
         const cause =
           oldSecret === this.secret
             ? 'That is the current secret, not the old one'
@@ -145,7 +142,7 @@ export class SealedValues {
       }
       const webhooks = await discardWebhooks(db, this.secret);
       await this.#recordIfAllOpen(db);
-      return { plugins: [...plugins, ...webhooks] };
+      return { plugins, webhooks };
     });
   }
 

@@ -86,7 +86,7 @@ export async function readMetrics(db: Database, unreadablePlugins: number): Prom
     gauge('ava_sessions', 'Live sessions and rooms', sessions),
     gauge('ava_free_calls', 'How many more calls the workers would take', sum('free_calls')),
     gauge('ava_worker_memory_bytes', 'The resident memory of all workers', sum('memory_mb') * 2 ** 20),
-    gauge('ava_unreadable_plugins', 'Plugins that AVA_SECRET does not open', unreadablePlugins),
+    gauge('ava_unreadable_plugins', 'Plugins and webhooks that AVA_SECRET does not open', unreadablePlugins),
     counter('ava_calls_total', 'Calls begun', 'call'),
     counter('ava_call_failures_total', 'Calls that failed, or found no worker', 'failed_call'),
     counter('ava_turns_total', 'Turns answered', 'turn'),

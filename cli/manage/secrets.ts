@@ -8,11 +8,11 @@ const reencrypt: Action<{ oldEnv?: string }> = async ({ backend }, { oldEnv }) =
   if (!old_secret.trim())
     throw new Error('Give the old secret on standard input, or name its variable with --old-env.');
   const outcome = await backend.call('reencrypt', { old_secret });
-  const { plugins, credentials, rooms, unreadable_plugins: left } = outcome;
+  const { plugins, credentials, webhooks, rooms, unreadable_plugins: left } = outcome;
   const lines = [
-    plugins + rooms === 0
-      ? 'Nothing is stored under that secret, and the current one opens every plugin.'
-      : `Re-encrypted ${counted(plugins, 'plugin')}, ${counted(credentials, 'credential')} and ${counted(rooms, 'room')}. Clients that hold a tools_config need a new one.`,
+    plugins + webhooks + rooms === 0
+      ? 'Nothing is stored under that secret, and the current one opens every stored value.'
+      : `Re-encrypted ${counted(plugins, 'plugin')}, ${counted(credentials, 'credential')}, ${counted(webhooks, 'webhook')} and ${counted(rooms, 'room')}. Clients that hold a tools_config need a new one.`,
   ];
   if (left.length > 0) {
     lines.push(`${unreadablePlugins(left)} Run this again with their secret, or: ${AVA} secrets discard`);
@@ -24,15 +24,20 @@ const reencrypt: Action<{ oldEnv?: string }> = async ({ backend }, { oldEnv }) =
 const discard: Action<object> = async ({ backend, confirm }) => {
   const { unreadable_plugins: ids } = await backend.call('reviewSecret', {});
   if (ids.length === 0)
-    return { json: { plugins: [] }, lines: ['AVA_SECRET opens every plugin, so nothing was erased.'] };
-  await confirm(`erase the servers and credentials of ${ids.join(', ')}`);
+    return {
+      json: { plugins: [], webhooks: [] },
+      lines: ['AVA_SECRET opens every stored value, so nothing was erased.'],
+    };
+  await confirm(
+    `erase the servers and credentials of the plugins, and delete the webhooks, among ${ids.join(', ')}`,
+  );
   const outcome = await backend.call('discardUnreadable', {});
-  return {
-    json: outcome,
-    lines: [
-      `Erased the servers and credentials of ${outcome.plugins.join(', ')}. Add each again: ${AVA} plugins add <file>`,
-    ],
-  };
+  const [plugins, webhooks] = [outcome.plugins.join(', '), outcome.webhooks.join(', ')];
+  const lines = [
+    plugins && `Erased the servers and credentials of ${plugins}. Add each again: ${AVA} plugins add <file>`,
+    webhooks && `Deleted the webhooks ${webhooks}. Their accounts must create them again.`,
+  ];
+  return { json: outcome, lines: lines.filter(Boolean) };
 };
 
 export const actions = { reencrypt, discard };

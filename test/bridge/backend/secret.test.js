@@ -9,7 +9,7 @@ const http = 'http://127.0.0.1:9/';
 const MAIL = { ...TORCH, id: 'mail', server: { http, headers: { 'X-Key': '{credential}' } } };
 const WIKI = { ...TORCH, id: 'wiki', server: { mcp: http } };
 const OLD = { old_secret: KEYS.AVA_SECRET };
-const NOTHING = { plugins: 0, credentials: 0, rooms: 0, unreadable_plugins: [] };
+const NOTHING = { plugins: 0, credentials: 0, webhooks: 0, rooms: 0, unreadable_plugins: [] };
 
 /** A backend with plugins and a credential, and another on the same database under a new secret. */
 async function changeSecret(emptyStore) {
@@ -90,7 +90,7 @@ onEachDatabase(() => {
     emptyStore,
   }) => {
     const { after, load } = await changeSecret(emptyStore);
-    expect(await after.admin.discardUnreadable()).toEqual({ plugins: ['mail', 'wiki'] });
+    expect(await after.admin.discardUnreadable()).toEqual({ plugins: ['mail', 'wiki'], webhooks: [] });
     expect(await after.admin.reviewSecret()).toEqual({ unreadable_plugins: [] });
     for (const plugin of [MAIL, WIKI]) await after.admin.putPlugin(plugin);
     expect(await load(after)).toMatchObject([

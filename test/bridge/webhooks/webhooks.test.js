@@ -295,11 +295,11 @@ onEachDatabase(() => {
     expect(hook.verify(receiver.requests[0]).type).toBe('call.ended');
     const holds = (file) => readFileSync(join(settings.AVA_DATA_DIR, file)).includes(endpoint.slice(-20));
     expect(readdirSync(settings.AVA_DATA_DIR).filter(holds)).toEqual([]);
-    expect(await admin.discardUnreadable()).toEqual({ plugins: [] });
+    expect(await admin.discardUnreadable()).toEqual({ plugins: [], webhooks: [] });
     await stop();
 
     const lost = (await serveForTest({ ...settings, AVA_SECRET: 'newer' })).admin;
-    expect(await lost.discardUnreadable()).toEqual({ plugins: [hook.id] });
+    expect(await lost.discardUnreadable()).toEqual({ plugins: [], webhooks: [hook.id] });
     expect(await lost.listWebhooks()).toEqual({ webhooks: [] });
     expect(await status(lost.createWebhook({ url: receiver.url, account_id: me.id }))).toBe(200);
   });
