@@ -50,7 +50,7 @@ export class BackendClient implements BackendApi {
     const deadline = new AbortController();
     const timeOut = () =>
       deadline.abort(new DOMException('The backend did not answer in time.', 'TimeoutError'));
-    const timer = setTimeout(timeOut, DEADLINE_MS).unref();
+    const timer = setTimeout(timeOut, DEADLINE_MS);
     try {
       const response = await fetch(url, {
         method: route.method,

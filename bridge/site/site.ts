@@ -10,6 +10,8 @@ function policy(...alsoReaches: string[]): RequestHandler {
   const directives = {
     defaultSrc: ["'self'"],
     connectSrc: ["'self'", ...alsoReaches],
+    // The console plays a recording that it has fetched with its key.
+    mediaSrc: ["'self'", 'blob:'],
     baseUri: ["'none'"],
     formAction: ["'none'"],
     frameAncestors: ["'none'"],

@@ -80,7 +80,7 @@ function observe() {
   });
 
   async function record({ target: element }) {
-    const [track] = element.srcObject.getAudioTracks();
+    const [track] = element.srcObject?.getAudioTracks() ?? [];
     if (!track) return;
     for await (const data of new MediaStreamTrackProcessor({ track, maxBufferSize: 1000 }).readable) {
       const frame = new Float32Array(data.numberOfFrames);
