@@ -315,11 +315,15 @@ export class Conversation {
       const userText = input.fromServer ? '' : input.text;
       if (userText) chatContext.language.observeInput(userText);
       const origin = input.fromServer ? 'server' : isSpoken ? 'speech' : 'text';
-      const inputNow = (): TurnState['input'] => {
-        const { excluded, isWithdrawn, askedBy } = input;
-        return { text: rejection || skipsFilter ? '' : userText, excluded, isWithdrawn, askedBy };
+      const state: TurnState = {
+        origin,
+        timing: metrics.timing,
+        // A turn that takes up an excluded request becomes excluded itself.
+        get input() {
+          const { excluded, isWithdrawn, askedBy } = input;
+          return { text: rejection || skipsFilter ? '' : userText, excluded, isWithdrawn, askedBy };
+        },
       };
-      const state: TurnState = { origin, input: inputNow(), timing: metrics.timing };
       this.#emitTurn(state);
 
       // 2. Generation: sample the cameras, then run the model and its tools.
@@ -342,7 +346,6 @@ export class Conversation {
       const outcome = await response.answer(generate, voice && metrics.voice(voice, emitTiming), storeDraft);
       chatContext.language.observeReply(outcome.text);
       emitTiming();
-      state.input = inputNow();
       this.#emitTurn(state, outcome);
       this.#turnEnded(response, outcome);
       onOutcome?.(outcome);

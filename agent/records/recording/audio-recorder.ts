@@ -3,7 +3,7 @@ import { Latch } from '../../../common/latch.js';
 import type { Logger } from '../../../common/log.js';
 import { LISTENING_RATE, SPEAKING_RATE } from '../../../common/pcm.js';
 import type { Person } from '../../input/user-input.js';
-import type { SessionEvent } from '../../session/events.js';
+import type { SessionEvent, TurnState } from '../../session/events.js';
 import { keepsWords, type CallObserver } from '../call-observer.js';
 import type { ObservedCall } from '../observers.js';
 import { FRAME_MS, OggOpusWriter } from './ogg-opus.js';
@@ -32,7 +32,7 @@ class AudioRecorder implements CallObserver {
   readonly #callers = new Map<string | undefined, CallerTrack>();
   readonly #agent = new AgentTrack();
   readonly #finished = new Latch();
-  #isExcluded = false;
+  #turn?: TurnState;
   #isStarted = false;
   /** Set once the call is over. */
   #endMs?: number;
@@ -44,9 +44,7 @@ class AudioRecorder implements CallObserver {
   ) {}
 
   onEvent(event: SessionEvent): void {
-    if (event.kind !== 'turnChanged') return;
-    const { input, outcome } = event.turn;
-    this.#isExcluded = !outcome && input.excluded === true && !input.isWithdrawn;
+    if (event.kind === 'turnChanged') this.#turn = event.turn.outcome ? undefined : event.turn;
   }
 
   onCallerAudio(samples: Int16Array, from?: Person): void {
@@ -57,7 +55,8 @@ class AudioRecorder implements CallObserver {
   }
 
   onAgentAudio(samples: Int16Array): void {
-    if (!this.#isExcluded && this.#takes(samples)) this.#agent.write(samples, this.#nowMs);
+    const { excluded = false, isWithdrawn = false } = this.#turn?.input ?? {};
+    if ((!excluded || isWithdrawn) && this.#takes(samples)) this.#agent.write(samples, this.#nowMs);
   }
 
   onAgentAudioCleared(): void {
