@@ -11,8 +11,8 @@ export default defineConfig({
     outDir: 'dist/pages',
     // The pages' content security policy refuses data: URLs.
     assetsInlineLimit: 0,
-    // livekit-client, which only the meeting page loads.
-    chunkSizeWarningLimit: 800,
+    // The manual, and livekit-client. Each is loaded only by the page that needs it.
+    chunkSizeWarningLimit: 1000,
     rolldownOptions: {
       // On a slow machine it would warn, at a user's first start, that rendering the docs takes time.
       checks: { bundlerTimings: false },
