@@ -1,7 +1,7 @@
 /* global document */
 import { AvaClient } from '/ava/index.js';
 
-const [button, notice, conversation] = document.querySelectorAll('button, [role=status], ol');
+const [button, notice, speaker, conversation] = document.querySelectorAll('button, [role=status], audio, ol');
 const STATUSES = { connecting: 'Calling…', live: 'Connected', reconnecting: 'Reconnecting…' };
 let call;
 
@@ -21,7 +21,7 @@ function draw({ status, ending, entries }) {
 async function startCall() {
   const response = await fetch('/token', { method: 'POST' });
   if (!response.ok) throw new Error('The line is not available. Try again shortly.');
-  call = new AvaClient(await response.json());
+  call = new AvaClient({ ...(await response.json()), speaker });
   call.on('state', draw);
   call.on('problem', ({ message }) => (notice.textContent = message));
   call.connect();
