@@ -61,7 +61,7 @@ export class BackendClient implements BackendApi {
       });
       if (!response.ok) throw await refusalOf(response);
       // A download's body is read after the deadline has been lifted.
-      const reply: unknown = route.replyType ? downloadOf(response) : await response.json();
+      const reply = route.replyType ? downloadOf(response) : await response.json();
       return route.reply.parse(reply) as RouteReply<Name>;
     } finally {
       clearTimeout(timer);

@@ -132,7 +132,10 @@ export class RecordWriter {
       this.#isReachable = false;
     }
     this.#isSending = false;
-    if (this.#waiting.size > 0) return this.#schedule();
+    if (this.#waiting.size > 0) {
+      this.#schedule();
+      return;
+    }
     this.#isDropping = this.#isUrgent = false;
     this.#empty.open();
   }

@@ -170,7 +170,8 @@ export class CallErasure {
         .orderBy('seq')
         .limit(1)
         .offset(ROW_BATCH - 1);
-      for (let last; (last = await endOfBatch.executeTakeFirst()); await yieldToOthers()) {
+      for (let last; (last = await endOfBatch.executeTakeFirst());) {
+        await yieldToOthers();
         const { call_id, seq } = last;
         await this.db
           .deleteFrom(table)

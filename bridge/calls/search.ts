@@ -96,7 +96,8 @@ export class WordSearch {
       .orderBy('call_id')
       .orderBy('seq')
       .limit(ROW_BATCH);
-    for (let query = first; ; await yieldToOthers()) {
+    for (let query = first; ;) {
+      if (query !== first) await yieldToOthers();
       const rows = await query.execute();
       for (const { call_id, body } of rows) {
         const text = fold((table === 'call_words' ? wordsIn(body) : labelsIn(body)).join('\n'));

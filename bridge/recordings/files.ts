@@ -70,9 +70,10 @@ export class RecordingFiles {
       .limit(DELETE_BATCH);
     if (callIds) due = due.where('call_id', 'in', callIds);
 
-    for (; !signal.aborted; await yieldToOthers()) {
+    while (!signal.aborted) {
       const files = await due.execute();
       if (files.length === 0) return;
+      await yieldToOthers();
       const failures = new Map<string, unknown>();
       await pLimit(DELETES_AT_ONCE).map(files, async ({ name, store }) => {
         const remove = async (deadline: AbortSignal) => stores.get(store)?.delete(name, deadline);

@@ -161,7 +161,8 @@ export class Recordings {
       .where('join_at', '<=', Date.now())
       .orderBy('join_at')
       .limit(1);
-    for (let due; !signal.aborted && (due = await next.executeTakeFirst()); await yieldToOthers()) {
+    for (let due; !signal.aborted && (due = await next.executeTakeFirst());) {
+      await yieldToOthers();
       const claimed = await this.db
         .updateTable('recordings')
         .set({ join_at: Date.now() + WRITE_MS })
@@ -181,9 +182,10 @@ export class Recordings {
       .select(['call_id', 'account_id'])
       .where('stored_at', '<', Date.now() - this.retentionDays * DAY_MS)
       .limit(EXPIRY_BATCH);
-    for (; !signal?.aborted; await yieldToOthers()) {
+    while (!signal?.aborted) {
       const expired = await next.execute();
       if (expired.length === 0) return;
+      await yieldToOthers();
       const ids = expired.map(({ call_id }) => call_id);
       const accounts = expired.map(({ account_id }) => account_id);
       await this.calls.transact(accounts, async ({ db }) => {

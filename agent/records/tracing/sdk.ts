@@ -27,7 +27,7 @@ const OTLP_EXPORTERS = {
  */
 export async function startSdk(settings: TracingSettings, workerId: string, log: Logger): Promise<Tracing> {
   const protocol = settings.OTEL_EXPORTER_OTLP_TRACES_PROTOCOL ?? settings.OTEL_EXPORTER_OTLP_PROTOCOL;
-  const exporter: SpanExporter =
+  const exporter =
     settings.OTEL_TRACES_EXPORTER === 'console'
       ? logExporter(log)
       : new (await OTLP_EXPORTERS[protocol]()).OTLPTraceExporter();

@@ -29,7 +29,7 @@ export function usePlayer({ id, has_recording, ended_at }: CallRecord) {
   useEffect(() => {
     const made = file && URL.createObjectURL(file);
     setUrl(made);
-    return () => void (made && URL.revokeObjectURL(made));
+    return made ? () => URL.revokeObjectURL(made) : undefined;
   }, [file]);
 
   function playFrom(ms: number) {
