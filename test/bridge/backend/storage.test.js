@@ -4,6 +4,7 @@ import { execFileSync, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setImmediate as yieldToSockets } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
@@ -170,7 +171,8 @@ onEachDatabase(() => {
 
 test('an unreachable or misspelt DATABASE_URL is refused without its password', async () => {
   for (const address of [`127.0.0.1:${await freePort()}`, '127.0.0.1:port']) {
-    const message = await refusal({ ...KEYS, DATABASE_URL: `postgres://ava:hunter2@${address}/ava` });
+    const DATABASE_URL = `postgres://ava:hunter2@${address}/ava`;
+    const message = await refusal({ ...KEYS, AVA_DATA_DIR: tmpdir(), DATABASE_URL });
     expect(message).toMatch(/DATABASE_URL cannot be opened: \w/);
     expect(message).not.toContain('hunter2');
   }
