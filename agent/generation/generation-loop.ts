@@ -1,8 +1,10 @@
 import { withTimeout } from '../../common/abort.js';
 import type { UserInput } from '../input/user-input.js';
+import { withoutTags } from '../output/action-tags.js';
 import { failure, type FinishReason } from '../output/events.js';
-import { hasWords } from '../output/markup.js';
+import { hasWords, withoutExpressions } from '../output/markup.js';
 import type { ResponseWriter } from '../output/response.js';
+import { QUESTION } from '../output/speech.js';
 import { loggable, type ChatModel, type ChatRequest } from '../providers/types.js';
 import type { Action } from '../tools/ledger.js';
 import { StepQuestions } from '../tools/plan-tools.js';
@@ -78,7 +80,7 @@ export class GenerationLoop {
   /** Set while the user's latest turn is one that ends the call. */
   get endCall(): Turn['endCall'] {
     const turn = this.#latestByUser;
-    return turn?.needsUser ? undefined : turn?.endCall;
+    return !turn || turn.needsUser || turn.input.isWithdrawn ? undefined : turn.endCall;
   }
 
   /** The turns whose plans wait for nothing but the user's answer. */
@@ -125,6 +127,11 @@ export class GenerationLoop {
   /** The first request that would be made if this were the next turn. It has no side effects. */
   previewRequest(input: UserInput, live: ChatRequest['live']): ChatRequest {
     return new Turn(this.turnNumber + 1, input, this).buildRequest(live).request;
+  }
+
+  /** No turn so far ends the call. */
+  cancelEndCall(): void {
+    this.#latestByUser = undefined;
   }
 
   /** The user said stop. Running plans go on, but no claim is retried. */
@@ -174,6 +181,7 @@ export class GenerationLoop {
         unchecked = undefined;
       }
 
+      if (report) keepCallIfAsking(turn, turn.text);
       for (const passage of this.#untold()) {
         await turn.writePassage(writer, passage.text);
         passage.markTold();
@@ -227,7 +235,6 @@ export class GenerationLoop {
       const reply = await this.#askModel(turn, signal, mayAct, stream);
       if (!reply) continue;
       if (reply.endsCall) {
-        if (writer) await turn.commit(writer);
         turn.endCall ??= { isGoodbyeSaid: false };
         turn.endCall.isGoodbyeSaid ||= stream !== undefined && hasWords(reply.text);
       }
@@ -381,6 +388,7 @@ export class GenerationLoop {
       if (!report) return;
       const text = withRequiredTags(report.text, turn);
       const actions = turn.actions.filter(({ isReported }) => !isReported);
+      keepCallIfAsking(turn, text);
       turn.markReported();
       if (turn.state === 'background') turn.enter('done');
       if (turn.clientContext.multiResponse) {
@@ -438,6 +446,11 @@ export class GenerationLoop {
 /** Whether every step has ended, or one can be called without waiting for the rest. */
 function canContinue({ plan }: Turn): boolean {
   return !plan.isBusy || plan.ready.some(({ wasPrompted }) => !wasPrompted);
+}
+
+/** A model may call `end_call` and still end on a question, such as "Anything else?" The caller gets to answer it. */
+function keepCallIfAsking(turn: Turn, said: string): void {
+  if (turn.endCall && QUESTION.test(withoutExpressions(withoutTags(said)).trim())) turn.needsUser = true;
 }
 
 /** Waits for running tools, but no longer than `INSTANT_MS`. */

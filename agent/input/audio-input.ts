@@ -119,6 +119,13 @@ export class AudioInput {
       this.options.speechOutput.floor.open();
   }
 
+  /** Closes while the call goes on. An utterance under way ends as one without words, so that clients stop showing it. */
+  cutOff(): void {
+    for (const { turns, person: speaker } of this.#inputs.values())
+      if (turns.utterance?.isAnnounced) this.options.emit({ kind: 'callerWords', text: '', speaker });
+    this.close();
+  }
+
   close(): void {
     for (const input of this.#inputs.values()) input.close();
     this.#inputs.clear();

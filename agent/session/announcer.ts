@@ -1,4 +1,5 @@
 import type { Latch } from '../../common/latch.js';
+import type { ControlLine } from '../features/call-control/call-control.js';
 import type { Meeting } from '../features/meetings/meeting.js';
 import type { ChatContext } from '../generation/chat-context.js';
 import type { Announcement } from '../generation/generation-loop.js';
@@ -20,12 +21,14 @@ interface AnnouncerOptions {
   speechOutput: SpeechOutput;
   queue: TurnQueue;
   outputConnected: Latch;
+  /** Resolves once the caller's audio has connected, or has had time to since the session began. */
+  whenConnected(): Promise<unknown>;
   meeting?: Meeting;
   newResponse(): Response;
   /** Calls `begin` at a moment when there is no turn and nobody speaks. */
   whenIdle(signal: AbortSignal, begin: () => void): Promise<void>;
   emitTurn(turn: TurnState, outcome?: Outcome): void;
-  onEnded(response: Response, outcome: Outcome): void;
+  onEnded(response: Response, outcome: Outcome, isAside?: boolean): void;
   onReported(outcome: Outcome): void;
 }
 
@@ -34,6 +37,8 @@ interface Line {
   response: Response;
   draft: Draft;
   excluded?: boolean;
+  /** The caller's next words may still answer the reply before it. */
+  isAside?: boolean;
 }
 
 /** Makes the responses that ask no model: reports of background work, the greeting, prompts, goodbyes and apologies. */
@@ -89,14 +94,23 @@ export class Announcer {
     queue.add({ response, run, onWaitedFor: giveUpWaiting });
   }
 
-  /** Says the text after the turns that are queued. */
-  say({ text, excluded, isGoodbye }: { text: string; excluded?: boolean; isGoodbye: boolean }): void {
-    const { queue, speechOutput } = this.options;
-    const line = this.#newLine(excluded);
+  /** Says a prompt or a goodbye. It is dropped if the caller takes a turn before it begins, unless it has outcomes. */
+  say({ text, excluded, isGoodbye, hasOutcomes }: ControlLine): void {
+    const { options } = this;
+    const { queue, speechOutput } = options;
+    const line = { ...this.#newLine(excluded), isAside: true };
+    const { response } = line;
+    const voice = speechOutput.voice(undefined, async (signal) => {
+      await options.whenConnected();
+      await speechOutput.floor.wait(signal);
+    });
     const run = async () => {
-      await this.#runTurn(line, () => this.#answer(line, text, speechOutput.voice()));
+      await this.#runTurn(line, () => this.#answer(line, text, voice));
     };
-    queue.add({ response: line.response, run, holds: () => (isGoodbye ? 'goodbye' : 'report') });
+    const onWaitedFor = () => {
+      if (!hasOutcomes && !response.hasBegun) response.cancel();
+    };
+    queue.add({ response, run, onWaitedFor, holds: () => (isGoodbye ? 'goodbye' : 'report') });
   }
 
   /** Asks the caller to repeat what was not recognised. The history does not get it. */
@@ -130,14 +144,17 @@ export class Announcer {
   }
 
   /** Reports the line as a turn, and stores what reached the caller as Ava's words. */
-  async #runTurn({ response, draft, excluded }: Line, deliver: () => Promise<Outcome>): Promise<Outcome> {
+  async #runTurn(
+    { response, draft, excluded, isAside }: Line,
+    deliver: () => Promise<Outcome>,
+  ): Promise<Outcome> {
     const { options } = this;
     const at = new Date();
     const state: TurnState = { origin: 'server', input: { text: '', excluded } };
     options.emitTurn(state);
     const outcome = await deliver();
     options.emitTurn(state, outcome);
-    options.onEnded(response, outcome);
+    options.onEnded(response, outcome, isAside);
     if (excluded) return outcome;
     options.meeting?.recordAnswer(withoutExpressions(outcome.text), at);
     options.chatContext.remember('', outcome.text, draft);

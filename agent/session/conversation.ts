@@ -21,7 +21,7 @@ import type { VoiceSession } from './voice-session.js';
 
 /** Further turns are refused while this many are waiting. */
 export const MAX_WAITING_TURNS = 32;
-/** Ava's opening words from the model wait this long for the caller's audio to connect, or nobody would hear them. */
+/** Opening words other than the greeting wait this long for the caller's audio to connect, or nobody would hear them. */
 const OUTPUT_CONNECT_MS = 3000;
 /** About how long after the model's first token the voice has audio. */
 const FIRST_AUDIO_MS = 300;
@@ -109,16 +109,19 @@ export class Conversation {
       });
     }
     this.#responses = scope.succession?.numberedFrom ?? 0;
+    const connectedBy = performance.now() + OUTPUT_CONNECT_MS;
     this.#announcer = new Announcer({
       chatContext,
       speechOutput: this.speechOutput,
       queue: this.#queue,
       outputConnected: this.outputConnected,
+      whenConnected: () =>
+        this.outputConnected.within(Math.max(0, Math.round(connectedBy - performance.now()))),
       meeting: this.meeting,
       newResponse: () => this.#newResponse(),
       whenIdle: (signal, begin) => this.#whenIdle(signal, begin),
       emitTurn: (turn, outcome) => this.#emitTurn(turn, outcome),
-      onEnded: (response, outcome) => this.#turnEnded(response, outcome),
+      onEnded: (response, outcome, isAside) => this.#turnEnded(response, outcome, isAside),
       onReported: (outcome) => this.#suggestAfter(outcome),
     });
     this.#generationLoop = new GenerationLoop(
@@ -133,6 +136,7 @@ export class Conversation {
       variables: scope.user.variables,
       chatContext,
       generationLoop: this.#generationLoop,
+      elapsedMs: scope.succession?.elapsedMs,
       isResponding: () => !this.#queue.idle.isOpen || this.#announcer.waiting.length > 0,
       mayCallerBeSpeaking: () => !this.speechOutput.floor.isOpen || this.meeting?.settled.isOpen === false,
       isSilenceExpected: () => this.meeting?.isGated === true || this.peopleInRoom === 0,
@@ -233,9 +237,7 @@ export class Conversation {
   stop(): void {
     this.presenter.cancelNarration();
     this.#generationLoop.cancelRetries();
-    this.#likelyEnd = undefined;
-    this.session.preemptive?.drop();
-    this.meeting?.dropOpenUtterances();
+    this.#dropUnanswered();
     for (const { response } of this.#queue.turns) response?.cancel();
     this.#announcer.cancelWaiting();
   }
@@ -265,11 +267,16 @@ export class Conversation {
   /** Takes no more input. The turns that are queued go on, and no sound can pause them. */
   #stopListening(): void {
     this.#isListening = false;
+    this.#dropUnanswered();
+    this.audioInput.cutOff();
+    this.speechOutput.floor.open();
+  }
+
+  /** Forgets what was said and is not yet a turn. */
+  #dropUnanswered(): void {
     this.#likelyEnd = undefined;
     this.session.preemptive?.drop();
     this.meeting?.dropOpenUtterances();
-    this.audioInput.close();
-    this.speechOutput.floor.open();
   }
 
   #cutReplies(sparesReports: boolean): void {
@@ -414,7 +421,9 @@ export class Conversation {
   /** In a meeting the speech was probably not for Ava, and an apology would only interrupt. */
   #onUtteranceLost(error: unknown): void {
     this.#fail('stt', error);
-    if (!this.meeting?.isGated) this.#announcer.apologise();
+    if (this.meeting?.isGated) return;
+    this.callControl.keepCall();
+    this.#announcer.apologise();
   }
 
   #emitTurn(turn: TurnState, outcome?: Outcome): void {
@@ -422,8 +431,8 @@ export class Conversation {
     this.session.scope.emit({ kind: 'turnChanged', turn });
   }
 
-  #turnEnded({ id }: Response, { text }: Outcome): void {
-    this.#lastReply = withoutExpressions(text) || this.#lastReply;
+  #turnEnded({ id }: Response, { text }: Outcome, isAside = false): void {
+    if (!isAside) this.#lastReply = withoutExpressions(text) || this.#lastReply;
     if (this.#isListening) this.#abandonTimer.refresh();
     this.session.billing.turnEnded(id);
   }

@@ -64,6 +64,8 @@ export interface Succession {
   numberedFrom: number;
   /** The conversation is under way, so it needs no opening turn. */
   isResumed: boolean;
+  /** How long the call has lasted, over all its agents. The first agent's first use starts the count. */
+  elapsedMs: () => number;
 }
 
 interface VoiceSessionOptions extends SessionMedia {
@@ -268,6 +270,11 @@ export class VoiceSession implements SessionCommands {
       const rejection = await this.options.hooks?.onUserTurn(input);
       if (!rejection) this.chatContext.remember(input.text, '');
     });
+  }
+
+  /** The caller is entering a turn, as on a keypad, so they are not silent and are not hung up on. */
+  keepCall(): void {
+    if (this.#conversation.isListening) this.#conversation.callControl.keepCall();
   }
 
   /** Cancels what is being generated and spoken, but not the last words of a call whose time is up. */

@@ -15,7 +15,10 @@ export function endCallTool(mayEnd: (input: UserInput) => boolean): InternalTool
     // It runs only beside other calls. A reply that calls nothing else is the turn's last.
     run(_, turn) {
       turn.endCall ??= { isGoodbyeSaid: false };
-      return 'The call will end after your next reply. Tell the user the other outcomes. The server then says goodbye.';
+      return (
+        'The call will end after your next reply, unless that ends in a question. Tell the user the other outcomes. ' +
+        'The server then says goodbye.'
+      );
     },
   });
 }

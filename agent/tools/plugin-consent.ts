@@ -40,6 +40,8 @@ interface PendingRequest {
   isWanted: boolean;
   /** The caller's first turn after the card, and whether it consents. */
   reply?: { turn: RunContext; consent: Promise<Consent>; isRefusal?: boolean };
+  /** The caller has been asked something else since the card, so a bare yes or no does not answer it. */
+  isPassedOver?: boolean;
   until: number;
 }
 
@@ -112,11 +114,16 @@ export class PluginConsent {
     if (turn.input.fromServer || turn.input.byGuest) return;
     for (const [id, pending] of this.pendingRequests) {
       pending.isWanted = false;
-      if (!this.#waiting(id) || replyTo(pending)) continue;
+      if (!this.#waiting(id) || pending.isPassedOver || replyTo(pending)) continue;
       const consent = this.#readConsent(turn, 'connect', pending.plugin, true);
       const reply: PendingRequest['reply'] = (pending.reply = { turn, consent });
       void consent.then((judged) => (reply.isRefusal = judged === 'refused'));
     }
+  }
+
+  /** The server has asked a question of its own, such as "Are you still there?" */
+  onOtherQuestion(): void {
+    for (const pending of this.pendingRequests.values()) pending.isPassedOver = true;
   }
 
   /** The user accepted a card. */

@@ -99,3 +99,16 @@ test("a call ends without an error in rooms, over RTVI's transports and in the b
   ]);
   expect(stack.openai.chatRequests).toEqual([]);
 });
+
+test('a caller on the keypad is not silent', async () => {
+  const persona_id = await stack.createPersona({ idle: { after_seconds: 1.5, times: 0 } });
+  const body = { persona_id, modalities: ['text'] };
+  const peer = await overSocket(await post('/start', { transport: 'websocket', body }));
+  await peer.ready();
+  for (const key of '1234567#') {
+    await peer.send('dtmf', { buttons: [key] });
+    await sleep(300);
+  }
+  await peer.expectReply('You said: DTMF: 1234567#');
+  expect(peer.all('bot-llm-text')[0].text).toMatch(/^You/);
+});

@@ -143,11 +143,17 @@ test('when a worker is killed, each room that should get a new Ava gets one, and
 });
 
 test("a room that the end of a worker's drain cuts off gets a new Ava, and its host is not sent away", async () => {
-  const meeting = await host();
+  const meeting = await host({ personaId: await stack.createPersona({ max_duration_seconds: 600 }) });
+  const startedAt = async () =>
+    (await backend(`/service/rooms/${meeting.name}/claim`)).claim.state?.started_at;
+  await expect.poll(startedAt).toBeGreaterThan(0);
+  const before = await startedAt();
   const draining = stack.worker;
   await Promise.all([draining.stop(), startWorker()]);
   await expectNewAva(meeting);
   expect(await ask(meeting, 'Hello')).toContain('Hello');
+  // The time limit counts from here.
+  expect(await startedAt()).toBe(before);
   expect(meeting.all('self_disconnect')).toEqual([]);
 });
 

@@ -10,17 +10,27 @@ import { fillSpoken } from './template.js';
 const STEP_MS = 100;
 const GOODBYES = { agent_hangup: 'goodbye', idle: 'idle_goodbye', max_duration: 'time_up' } as const;
 
+/** A prompt or a goodbye, after any outcomes that were waiting for a response. */
+export interface ControlLine {
+  text: string;
+  excluded?: boolean;
+  isGoodbye: boolean;
+  hasOutcomes: boolean;
+}
+
 /** What call control sees of a conversation, and does to it. */
 interface CallControlOptions {
   config: CallControlConfig;
   variables?: Variables;
   chatContext: ChatContext;
   generationLoop: GenerationLoop;
+  /** Set in a room where one agent may replace another. */
+  elapsedMs?: () => number;
   /** A response is being written or spoken, or waits to be. */
   isResponding(): boolean;
   mayCallerBeSpeaking(): boolean;
   isSilenceExpected(): boolean;
-  say(line: { text: string; excluded?: boolean; isGoodbye: boolean }): void;
+  say(line: ControlLine): void;
   stopListening(): void;
   cutReplies(sparesReports: boolean): void;
   end(reason: HangUpReason): void;
@@ -33,7 +43,8 @@ export class CallControl {
 
   constructor(private readonly options: CallControlOptions) {
     const { config } = options;
-    this.#timer = new CallTimer(config, performance.now());
+    const elapsedMs = config.max_duration_seconds ? options.elapsedMs?.() : 0;
+    this.#timer = new CallTimer(config, performance.now(), elapsedMs);
     if (config.idle || config.max_duration_seconds || config.end_call)
       this.#interval = setInterval(() => this.#step(), STEP_MS);
   }
@@ -45,6 +56,12 @@ export class CallControl {
 
   onCallerWords(): void {
     this.#timer.onCallerWords(performance.now());
+  }
+
+  /** The caller is trying to take a turn, so the call goes on as if they had. */
+  keepCall(): void {
+    this.onCallerWords();
+    this.options.generationLoop.cancelEndCall();
   }
 
   close(): void {
@@ -96,8 +113,10 @@ export class CallControl {
 
   /** Outcomes that were waiting for a response come first. */
   #say(words: string, isGoodbye: boolean): void {
-    const { text, isPrivate } = this.options.generationLoop.takeUntold();
-    this.options.say({ text: `${text} ${words}`.trim(), excluded: isPrivate, isGoodbye });
+    const { options } = this;
+    const { text, isPrivate: excluded } = options.generationLoop.takeUntold();
+    options.generationLoop.toolRuntime.pluginConsent?.onOtherQuestion();
+    options.say({ text: `${text} ${words}`.trim(), excluded, isGoodbye, hasOutcomes: text !== '' });
   }
 
   /** As in the model's replies, only the action tags that the client has declared are kept. */

@@ -50,11 +50,13 @@ export class CallTimer {
   #ending?: 'idle' | 'max_duration';
   #isGoodbyeSaid = false;
 
+  /** `elapsedMs` of the call came before this agent. One that starts past the limit still has time for the goodbye. */
   constructor(
     private readonly config: CallControlConfig,
     now: number,
+    elapsedMs = 0,
   ) {
-    this.#limitAt = now + (config.max_duration_seconds ?? Infinity) * 1000;
+    this.#limitAt = now + Math.max(0, (config.max_duration_seconds ?? Infinity) * 1000 - elapsedMs);
     this.#agentBusyAt = this.#callerAt = now;
   }
 

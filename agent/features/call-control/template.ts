@@ -12,9 +12,9 @@ const GAP = '\uffff';
 const SEPARATORS = String.raw`\s,;:、，：،—–-`;
 const pattern = (source: string) => new RegExp(source, 'gu');
 
-/** A gap with what belongs only to the missing value: a title, a suffix, or marks around it. */
+/** A gap with what belongs only to the missing value: a title that no other name follows, a suffix, or marks around it. */
 const WITH_AFFIXES = pattern(
-  String.raw`(?:\b(?:Mr|Mrs|Ms|Dr|Prof|Herr|Frau|Sra?)\.? )?#?${GAP}(?:['’]s\b|様|さん|님| ?जी(?![\p{L}\p{M}])| ji\b)?`,
+  String.raw`(?:\b(?:Mr|Mrs|Ms|Dr|Prof|Herr|Frau|Sra?)\.? (?!${GAP}[ ${GAP}]+\p{Lu}))?#?${GAP}(?:['’]s\b|様|さん|님| ?जी(?![\p{L}\p{M}])| ji\b)?`,
 );
 const ENCLOSED = pattern(String.raw`[\p{Ps}\p{Pi}"¡¿]${GAP}[\p{Pe}\p{Pf}"!?]`);
 const ADJACENT = pattern(`${GAP}(?:[${SEPARATORS}]*${GAP})+`);

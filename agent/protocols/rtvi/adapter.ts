@@ -249,6 +249,7 @@ export class RtviAdapter implements ProtocolAdapter {
       this.#keys = '';
     };
     for (const button of buttons) {
+      session.keepCall();
       clearTimeout(this.#keypadTimer);
       this.#keys += button;
       if (button === '#' || this.#keys.length >= MAX_KEYS) enter();

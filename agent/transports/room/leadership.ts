@@ -59,6 +59,7 @@ const NUMBERS_PER_AGENT = 1_000_000;
 const inheritedState = z.object({
   settings: z.array(command).catch([]),
   actions: z.array(untoldAction).catch([]),
+  started_at: z.number().optional().catch(undefined),
 });
 
 const waitBriefly = (request: Promise<void>) =>
@@ -95,8 +96,14 @@ export class Lease {
       this.#stored = JSON.stringify(this.#state);
     }
     const inherited = resumes ? inheritedState.parse(this.#state) : undefined;
+    let startedAt = inherited?.started_at;
     return {
       isResumed: inherited !== undefined,
+      elapsedMs: () => {
+        void this.#keep({ started_at: (startedAt ??= Date.now()) });
+        // The previous agent's machine may have had another time.
+        return Math.max(0, Date.now() - startedAt);
+      },
       numberedFrom: generation * NUMBERS_PER_AGENT,
       handover: { inherited: inherited?.actions, keep: (actions) => this.#keep({ actions }) },
       settings: inherited?.settings ?? [],

@@ -87,7 +87,8 @@ test.for([
   },
 );
 
-test('a "no" that the caller goes on from is judged again, whole', async () => {
+/** `hear` takes a turn in which the model tries to connect the plugin. */
+function startConsent(texts) {
   const { signal } = new AbortController();
   const runtime = { options: { plugins: {} }, ledger: new Ledger(), closing: signal, emit() {} };
   const connect = vi.fn(async () => 'needs_sign_in');
@@ -95,14 +96,28 @@ test('a "no" that the caller goes on from is judged again, whole', async () => {
   const consent = new PluginConsent(runtime, plugins);
   const tool = (name) => consent.internalTools.find(({ definition }) => definition.function.name === name);
   const scope = { language: { current: 'en', phrases: { needs_plugin: String } } };
-  const [request, start, whole, later] = ['Lights on', 'No', 'No problem', 'Yes'].map(
-    (text, number) => new RunContext(number, { text }, { pluginSearch: true }, scope),
-  );
+  const turns = texts.map((text, number) => new RunContext(number, { text }, { pluginSearch: true }, scope));
   const hear = async (turn) => {
     consent.onUserTurn(turn);
     const answer = await tool('ava_connect_plugin').run({ name: 'hue' }, turn, signal);
     return [answer, tool('ava_withdraw_request').isOffered(turn)];
   };
+  return { consent, connect, turns, hear };
+}
+
+test('a "yes" to an idle prompt does not accept the card before it', async () => {
+  const { consent, connect, turns, hear } = startConsent(['Lights on', 'Yes', 'Yes']);
+  await hear(turns[0]);
+  consent.onOtherQuestion();
+  expect(await hear(turns[1])).toEqual([expect.stringContaining('shown a card'), true]);
+  expect(connect).not.toHaveBeenCalled();
+  await hear(turns[2]);
+  expect(connect).toHaveBeenCalledOnce();
+});
+
+test('a "no" that the caller goes on from is judged again, whole', async () => {
+  const { connect, turns, hear } = startConsent(['Lights on', 'No', 'No problem', 'Yes']);
+  const [request, start, whole, later] = turns;
   await hear(request);
   expect(await hear(start)).toEqual([expect.stringContaining('declined'), false]);
   start.input.isWithdrawn = true;

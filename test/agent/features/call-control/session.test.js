@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ProviderError } from '../../../../agent/providers/types.ts';
@@ -13,9 +14,9 @@ const [END, BOOK] = [call('end_call'), call('book')];
 const TIME_UP = "We've reached the time limit for this call, so I have to end it. Goodbye.";
 
 /** A session on a fake clock, whose model gives `replies` in order. It is text alone unless `config` says otherwise. */
-async function start(persona, { replies = [], config, hooks, ...options } = {}) {
+async function start(persona, { replies = [], config, hooks, isTtsSlow, ...options } = {}) {
   vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'setTimeout', 'clearTimeout', 'performance'] });
-  const seen = { said: [], requests: [], turns: [], spoken: [] };
+  const seen = { said: [], requests: [], turns: [], spoken: [], events: [] };
   let stt;
   const providers = {
     chat: {
@@ -34,14 +35,15 @@ async function start(persona, { replies = [], config, hooks, ...options } = {}) 
     },
     tts: {
       name: 'voice',
-      async *synthesize({ text }) {
+      async *synthesize({ text }, signal) {
         seen.spoken.push(text);
+        if (isTtsSlow) await once(signal, 'abort');
         yield new Int16Array(24);
       },
     },
     stt: [
       {
-        settleMs: 50,
+        settleMs: 1000,
         listen: (request) => ((stt = request), { write() {}, voiceStarted() {}, voiceStopped() {} }),
       },
     ],
@@ -72,6 +74,7 @@ async function start(persona, { replies = [], config, hooks, ...options } = {}) 
     log,
     hooks: hooks && new SessionHooks('s', resolved, services, log),
     emit(event) {
+      seen.events.push(event);
       if (event.kind === 'responseEnded') seen.said.push(event.text);
       if (event.kind === 'turnChanged') seen.turns.push(structuredClone(event.turn));
     },
@@ -83,8 +86,24 @@ async function start(persona, { replies = [], config, hooks, ...options } = {}) 
   const wait = (ms) => vi.advanceTimersByTimeAsync(ms);
   const type = (text, from) => (session.sendText({ text }, from), wait(0));
   const offered = () => seen.requests.at(-1).tools.map((one) => one.function.name);
+  const sound = async (ms, level) => {
+    for (let at = 0; at < ms; at += 50) {
+      session.pushAudio(new Int16Array(800).fill(level));
+      await wait(50);
+    }
+  };
+  /** The words are transcribed as the pause begins. */
+  const speak = async (text, pauseMs) => {
+    await sound(400, 5000);
+    await sound(50, 0);
+    stt.onOpen();
+    stt.onTranscript({ text, final: true });
+    await sound(pauseMs, 0);
+  };
+  const endings = () =>
+    seen.turns.flatMap(({ origin, outcome }) => (outcome ? `${origin} ${outcome.ending}` : []));
   await wait(0);
-  return Object.assign(seen, { session, wait, type, offered, stt: () => stt });
+  return Object.assign(seen, { session, wait, type, sound, speak, offered, endings, stt: () => stt });
 }
 
 test.for([
@@ -127,6 +146,85 @@ test('a turn after the goodbye keeps the call', async () => {
   await line.wait(10_000);
   expect([line.said, line.end]).toEqual([['Bye now.', 'Go on.'], undefined]);
 });
+
+test.for([
+  ['alone', false, [['Anything else?', END]]],
+  ['after a failed action', false, [['', END, BOOK], ['That failed. Shall I try Friday?']]],
+  ['after a failed action in the background', true, [['', END, BOOK], ['That failed. Shall I try Friday?']]],
+])('end_call %s keeps the call if the reply ends in a question', async ([, multi_response, replies]) => {
+  const [question] = replies.at(-1);
+  const line = await start({ end_call: true }, { replies, config: { multi_response } });
+  await line.type('Book it, bye');
+  await line.wait(1000);
+  line.session.submitToolResult('book', { error: 'Not free' });
+  await line.wait(5000);
+  expect([line.said.at(-1), line.end]).toEqual([question, undefined]);
+});
+
+test('a caller who goes on before the goodbye of end_call begins has one turn, and no goodbye', async () => {
+  const replies = [['Bye now.', END], ['Go on.']];
+  const options = { replies, config: { modalities: undefined }, isTtsSlow: true };
+  const line = await start({ end_call: true }, options);
+  await line.speak('That is all.', 2100);
+  await line.speak('No, wait.', 2100);
+  expect(line.endings()).toEqual(['speech interrupted']);
+  expect(line.turns.at(-1).input.text).toBe('That is all. No, wait.');
+});
+
+test('a caller whose words over the goodbye were not recognised gets to repeat them', async () => {
+  const line = await start({ end_call: true }, { replies: [['Bye now.', END]] });
+  await line.type('That is all');
+  for (let second = 0; second < 15; second++) {
+    await line.sound(1000, second < 2 ? 5000 : 0);
+    line.stt().onFailure(new ProviderError('down', { isPermanent: true }));
+  }
+  expect([line.said, line.end]).toEqual([['Bye now.', expect.stringMatching(/^Sorry/)], undefined]);
+});
+
+test.for([1, 0])(
+  'an idle line that has not begun is dropped if the caller speaks (times %i)',
+  async (times) => {
+    const options = { replies: [['Good.']], config: { modalities: undefined }, isTtsSlow: true };
+    const line = await start({ idle: { after_seconds: 1, times } }, options);
+    await line.wait(1100);
+    await line.speak('Sorry, I am back.', 2100);
+    expect(line.endings()).toEqual(['server interrupted']);
+    expect(line.turns.at(-1).input.text).toBe('Sorry, I am back.');
+  },
+);
+
+test('a date of birth in groups is one turn after an idle prompt too', async () => {
+  const greeting = 'What is your date of birth?';
+  const line = await start({ greeting, idle: { after_seconds: 3 } }, { replies: Array(3).fill(['Thanks.']) });
+  await line.wait(3100);
+  await line.speak('March 4th.', 1400);
+  await line.speak('1985.', 2100);
+  expect(line.said).toEqual([greeting, 'Are you still there?', 'Thanks.']);
+  expect(line.turns.at(-1).input.text).toBe('March 4th. 1985.');
+});
+
+test('an utterance that the limit cuts off is ended for clients', async () => {
+  const line = await start({ max_duration_seconds: 1 });
+  await line.sound(2000, 5000);
+  const ofCaller = line.events.filter(({ kind }) => kind.startsWith('caller'));
+  expect(ofCaller).toMatchObject([{ kind: 'callerStarted' }, { kind: 'callerWords', text: '' }]);
+  expect([line.said, line.end]).toEqual([[TIME_UP], 'max_duration']);
+});
+
+test.for([
+  [58_000, 2000],
+  [3_600_000, 0],
+])(
+  'an agent that takes over %i ms into a call of a minute has %i ms, and says goodbye',
+  async ([ms, leftMs]) => {
+    const succession = { isResumed: true, elapsedMs: () => ms };
+    const line = await start({ max_duration_seconds: 60 }, { succession });
+    await line.wait(leftMs);
+    expect(line.said).toEqual([]);
+    await line.wait(1000);
+    expect([line.said, line.end]).toEqual([[TIME_UP], 'max_duration']);
+  },
+);
 
 test("a client's own end_call runs on the client, unless the persona offers the server's", async () => {
   for (const end_call of [undefined, true]) {

@@ -11,6 +11,8 @@ test.for([
   ['Hi. {{nothing}}! Welcome.', 'Hi. Welcome.'],
   ['Hello {{name}} {{blank}}, welcome', 'Hello, welcome'],
   ['Good morning Dr. {{name}}, welcome.', 'Good morning, welcome.'],
+  ['Good morning Dr. {{name}} {{first}}.', 'Good morning Dr. Asha.'],
+  ['Good morning Dr. {{name}} {{blank}}.', 'Good morning.'],
   ['Your order ({{name}}) is ready, {{constructor}}', 'Your order is ready'],
   ['Welcome to the {{name}} clinic.', 'Welcome to the clinic.'],
   ['¡Hola, {{name}}! ¿{{name}}, sigue ahí?', '¡Hola! ¿Sigue ahí?'],
