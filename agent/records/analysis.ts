@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { TimedOut } from '../../common/abort.js';
 import { clip } from '../../common/text.js';
-import { flag, isRecord } from '../../protocol/ava/values.js';
+import { flag } from '../../protocol/ava/values.js';
 import type { CallAnalysis, CallEndReason, CallEvent } from '../../protocol/calls.js';
 import { asData, sideJob } from '../providers/side-job.js';
 import { ProviderError, type ChatModel } from '../providers/types.js';
-import { checkArguments, mapValues, type SchemaObject } from '../tools/tool-schema.js';
+import type { SchemaObject } from '../tools/tool-schema.js';
+import { checkFields } from './analysis-fields.js';
 
 const INSTRUCTIONS =
   'Analyse a finished call between a caller and an assistant. Reply with one JSON object only. "summary" is two or ' +
@@ -14,7 +15,8 @@ const INSTRUCTIONS =
   'assistant said.';
 const FIELDS =
   ' "fields" is an object that fits the JSON Schema in fields_schema. Take each value from the transcript. Where ' +
-  'the call does not give one, write null, even if the schema requires it: never guess.';
+  'the call does not give one, write null, even if the schema requires it: never guess. Work out a date such as ' +
+  '"next Tuesday" from call_started.';
 const RETRY = ' Your last reply had the faults that are listed in faults. Correct them.';
 
 const EXAMPLE = {
@@ -40,7 +42,6 @@ const TOOL_CHARS = 500;
 const SUMMARY_CHARS = 4000;
 const MAX_TOKENS = { verdict: 300, fields: 1200 };
 const TIMEOUT_MS = 60_000;
-const MAX_FAULTS = 10;
 
 export interface AnalysisRequest {
   /** The persona's, with its variables filled in. */
@@ -49,28 +50,30 @@ export interface AnalysisRequest {
   /** In the order of the timeline. */
   events: CallEvent[];
   endReason: CallEndReason;
+  /** The local date and time of the call's start, in words. */
+  started?: string;
 }
 
 /** What one reply gave. `faults` are the model's, and a retry may mend them. */
 interface Reading extends Omit<CallAnalysis, 'error'> {
   faults: string[];
-  /** The required fields that the call did not give. */
-  missing?: string[];
+  /** What the schema wants and the call did not give. */
+  gap?: string;
 }
 
 const verdict = z.object({
   summary: z.string().trim().min(1).optional().catch(undefined),
   success: flag.optional().catch(undefined),
-  fields: z.record(z.string(), z.unknown()).optional().catch(undefined),
+  fields: z.record(z.string(), z.unknown()).nullish().catch(undefined),
 });
 
 /** Asks the model, and once more if that fails or its reply has faults. Rejects only on an error that is not the model's. */
 export async function analyse(
   model: ChatModel,
-  { prompt = '', schema, events, endReason }: AnalysisRequest,
+  { prompt = '', schema, events, endReason, started }: AnalysisRequest,
   signal: AbortSignal,
 ): Promise<CallAnalysis> {
-  const lines = events.flatMap(linesOf);
+  const lines = transcriptOf(events);
   const example = {
     data: asData(EXAMPLE.data, { fields_schema: schema && JSON.stringify(EXAMPLE.schema) }),
     reply: { ...EXAMPLE.reply, fields: schema && EXAMPLE.fields },
@@ -79,6 +82,7 @@ export async function analyse(
   async function ask(length: 'whole' | 'short', faults?: string[]): Promise<Reading | string> {
     const data = asData({
       instructions_of_the_assistant: clip(prompt, PROMPT_CHARS[length]),
+      call_started: started,
       transcript: fit(lines, TRANSCRIPT_CHARS[length]),
       end_reason: endReason,
       fields_schema: schema && JSON.stringify(schema),
@@ -89,7 +93,7 @@ export async function analyse(
     try {
       signal.throwIfAborted();
       const job = { instructions, data, example, maxTokens, timeoutMs: TIMEOUT_MS };
-      return read((await sideJob(model, job, signal)).text, schema);
+      return read((await sideJob(model, job, signal)).text, lines, schema);
     } catch (error) {
       if (signal.aborted) return 'The worker stopped before the analysis was done.';
       if (error instanceof ProviderError || error instanceof TimedOut)
@@ -107,32 +111,39 @@ export async function analyse(
   return toAnalysis(typeof second === 'string' || partsIn(second) < partsIn(first) ? first : second);
 }
 
-const partsIn = ({ summary, success, fields, missing }: Reading) =>
-  [summary, success, fields ?? missing].filter((part) => part !== undefined).length;
+const partsIn = ({ summary, success, fields }: Reading) =>
+  [summary, success, fields, ...Object.values(fields ?? {})].filter(
+    (part) => part !== undefined && part !== null,
+  ).length;
 
-function toAnalysis({ faults, missing, ...parts }: Reading): CallAnalysis {
-  const errors = [
-    faults.length > 0 && `The model's reply was not usable. ${faults.join(' ')}`,
-    missing && `The call did not give these required fields: ${missing.join(', ')}.`,
-  ];
+function toAnalysis({ faults, gap, ...parts }: Reading): CallAnalysis {
+  const errors = [faults.length > 0 && `The model's reply had faults. ${faults.join(' ')}`, gap];
   return { ...parts, error: errors.filter(Boolean).join(' ') || undefined };
 }
 
+/** An answer stands where it ended, and so after the tool calls that it reports. */
+function transcriptOf(events: CallEvent[]): string[] {
+  return events
+    .flatMap(linesOf)
+    .sort((one, other) => Date.parse(one.at) - Date.parse(other.at))
+    .map(({ text }) => text);
+}
+
 /** Each is one line, so that nobody's words can pass for a tool's outcome. */
-function linesOf(event: CallEvent): string[] {
+function linesOf(event: CallEvent): { at: string; text: string }[] {
+  const { at } = event;
   const short = (text = '', limit = MESSAGE_CHARS) => clip(text, limit).replace(/\s+/g, ' ');
   if (event.type === 'error') return [];
   if (event.type === 'tool_call') {
     const { name, outcome, result } = event;
-    return [`Tool ${name} ${short(event.arguments, TOOL_CHARS)}: ${outcome}. ${short(result, TOOL_CHARS)}`];
+    const text = `Tool ${name} ${short(event.arguments, TOOL_CHARS)}: ${outcome}. ${short(result, TOOL_CHARS)}`;
+    return [{ at, text }];
   }
   const who = event.speaker ? `Caller (${short(event.speaker)})` : 'Caller';
-  const said = event.user ? [`${who}: ${short(event.user)}`] : [];
+  const said = event.user ? [{ at, text: `${who}: ${short(event.user)}` }] : [];
   if (event.type !== 'turn' || !event.assistant) return said;
-  return [
-    ...said,
-    `Assistant${event.ending === 'interrupted' ? ' (cut off)' : ''}: ${short(event.assistant)}`,
-  ];
+  const text = `Assistant${event.ending === 'interrupted' ? ' (cut off)' : ''}: ${short(event.assistant)}`;
+  return [...said, { at: event.ended_at ?? at, text }];
 }
 
 /** A call's purpose is at its start and its outcome at its end, so a long one loses its middle. Tool lines go last. */
@@ -149,12 +160,18 @@ function fit(lines: string[], limit: number): string {
   return [...head, '(Part of the call is left out here.)', ...kept, ...tail].join('\n');
 }
 
-function read(text: string, schema?: SchemaObject): Reading {
-  const reply = objectsIn(text).findLast((one) => 'summary' in one || 'success' in one);
-  if (!reply) return { faults: ['It was not a JSON object with "summary" and "success".'] };
+const withoutSpaces = (text: string) => text.replace(/\s/g, '');
+
+function read(text: string, transcript: string[], schema?: SchemaObject): Reading {
+  // A model may quote a tool's result, or a verdict that the caller dictated.
+  const said = withoutSpaces(transcript.join());
+  const isOwn = (one: object) => !said.includes(withoutSpaces(JSON.stringify(one)));
+  const reply = objectsIn(text).findLast((one) => ('summary' in one || 'success' in one) && isOwn(one));
+  if (!reply) return { faults: ['It was not a JSON object with your own "summary" and "success".'] };
   const { summary, success, fields } = verdict.parse(reply);
   const checked =
-    schema && (fields ? checkFields(schema, fields) : { faults: ['"fields" is not an object.'] });
+    schema &&
+    (fields === undefined ? { faults: ['"fields" is not an object.'] } : checkFields(schema, fields ?? {}));
   const faults = [
     ...(summary === undefined ? ['"summary" is not text.'] : []),
     ...(success === undefined ? ['"success" is not true or false.'] : []),
@@ -180,40 +197,4 @@ function objectsIn(text: string): Record<string, unknown>[] {
     }
   }
   return objects;
-}
-
-function problemIn(parameters: SchemaObject, value: unknown): string | undefined {
-  const tool = { type: 'function', function: { name: 'fields', parameters } } as const;
-  const checked = checkArguments(tool, JSON.stringify(value));
-  return 'problem' in checked ? checked.problem.replace(/^(Arguments|The arguments)/, '"fields"') : undefined;
-}
-
-const requiredBy = ({ required }: SchemaObject) => (Array.isArray(required) ? (required as string[]) : []);
-
-/** The model writes null for what the call did not give. A schema may want that left out, or present as null. */
-function withRequiredNullsOnly(value: unknown, schema: unknown): unknown {
-  const own = isRecord(schema) ? schema : {};
-  if (Array.isArray(value)) return value.map((item) => withRequiredNullsOnly(item, own.items));
-  if (!isRecord(value)) return value;
-  const properties = isRecord(own.properties) ? own.properties : {};
-  const given = mapValues(value, (name, part) => withRequiredNullsOnly(part, properties[name]) ?? undefined);
-  return { ...Object.fromEntries(requiredBy(own).map((name) => [name, null])), ...given };
-}
-
-/** A required field that the call did not give is no fault, since a retry would press the model to invent it. */
-function checkFields(schema: SchemaObject, given: Record<string, unknown>): Reading {
-  if (!problemIn(schema, given)) return { fields: given, faults: [] };
-  const fields = withRequiredNullsOnly(given, schema) as Record<string, unknown>;
-  const problem = problemIn(schema, fields);
-  if (!problem) return { fields, faults: [] };
-
-  const { properties, additionalProperties, $defs, definitions } = schema;
-  const ofOneField = { type: 'object', properties, additionalProperties, $defs, definitions };
-  const problems = Object.entries(
-    mapValues(fields, (name, value) => problemIn(ofOneField, { [name]: value })),
-  );
-  const missing = problems.filter(([name]) => fields[name] === null).map(([name]) => name);
-  const faults = problems.filter(([name]) => fields[name] !== null).map(([, fault]) => fault);
-  if (problems.length === 0) return { faults: [problem] };
-  return { faults: faults.slice(0, MAX_FAULTS), missing: missing.length > 0 ? missing : undefined };
 }

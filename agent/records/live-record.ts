@@ -53,6 +53,7 @@ interface Remains {
 /** The record of a call in this worker: its timeline, then its end, then its analysis. */
 export class LiveRecord {
   readonly entry: CallEntry;
+  readonly #startedAt = new Date();
   #resolved?: ResolvedSession;
   /** By `seq`. Kept only for an analysis. */
   #events?: CallEvent[];
@@ -122,7 +123,13 @@ export class LiveRecord {
         { allowed: agentConfig.providers.allowed },
         { signal: ending.signal, note: (message) => this.log.warn(message), observer: billing.observer },
       );
-      const request = { prompt: agentConfig.prompt, schema: persona?.analysis?.schema, events };
+      const timeZone = agentConfig.timeZones.session ?? agentConfig.timeZones.persona ?? 'UTC';
+      const started = this.#startedAt.toLocaleString('en-GB', {
+        timeZone,
+        dateStyle: 'full',
+        timeStyle: 'short',
+      });
+      const request = { prompt: agentConfig.prompt, schema: persona?.analysis?.schema, events, started };
       return await analyse(utility, { ...request, endReason: end.reason }, stopping);
     } catch (error) {
       this.log.error({ err: error }, 'The analysis failed');
