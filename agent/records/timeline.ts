@@ -37,6 +37,7 @@ interface Line {
   text: string;
   speaker?: string;
   at: string;
+  isTyped?: boolean;
   /** Set once it is stored. A turn that takes it in replaces that event. */
   seq?: number;
   /** It is stored as this turn, which was withdrawn. The turn ends so if no other takes its place. */
@@ -47,7 +48,7 @@ interface TimelineOptions {
   keepsWords: boolean;
   /** Only a meeting keeps what was said outside turns. */
   isMeeting: boolean;
-  /** Whether `onUserTurn` may change a turn's text, which then differs from its utterances. */
+  /** Whether `onUserTurn` is set. It may redact, so the record then holds none of the caller's words but its results. */
   rewritesTurns: boolean;
   /** Given each event when it begins, and again whenever it changes. */
   put(event: CallEvent): void;
@@ -82,7 +83,7 @@ export class Timeline implements CallObserver {
       case 'turnTimed':
         return this.#turn && this.#put({ ...this.#turn.event, ...figuresOf(event.timing) });
       case 'callerFinished':
-        return this.onUtterance(event.text, event.speaker?.name);
+        return this.#addLine({ text: event.text, speaker: event.speaker?.name });
       case 'actionChanged':
         return this.#onAction(event.action);
       case 'toolCallRefused':
@@ -107,10 +108,14 @@ export class Timeline implements CallObserver {
       this.#error(stage, event.error.message, provider);
     };
 
-  /** Something that was said, or typed in a room's chat. */
+  /** A line of a room's chat. */
   onUtterance(text: string, speaker?: string): void {
+    this.#addLine({ text, speaker, isTyped: true });
+  }
+
+  #addLine(line: Omit<Line, 'at'>): void {
     if (!this.options.isMeeting || this.#isClosed) return;
-    this.#lines.push({ text, speaker, at: now() });
+    this.#lines.push({ ...line, at: now() });
     this.#storingLines ??= setTimeout(() => {
       this.#storingLines = undefined;
       this.#settle(this.#lines.splice(0, this.#lines.length - MAX_OPEN_LINES));
@@ -122,7 +127,8 @@ export class Timeline implements CallObserver {
     clearTimeout(this.#storingLines);
     this.#settle(this.#lines.splice(0));
     // A turn that crashed has no outcome.
-    if (this.#turn) this.#put({ ...this.#turn.event, ending: 'failed', ended_at: now() });
+    if (this.#turn)
+      this.#endTurn(this.#turn.state, { ...this.#turn.event, ending: 'failed', ended_at: now() });
     this.#isClosed = true;
   }
 
@@ -140,7 +146,12 @@ export class Timeline implements CallObserver {
     }
     const figures = timing && state.origin !== 'server' ? figuresOf(timing) : {};
     const assistant = withoutExpressions(outcome.text).trim();
-    this.#put({ ...ended, ...figures, assistant }, input.excluded);
+    this.#endTurn(state, { ...ended, ...figures, assistant });
+  }
+
+  /** A turn may have become excluded since its start. */
+  #endTurn({ input: { excluded } }: TurnState, event: EventOf<'turn'>): void {
+    this.#put(excluded ? { ...event, excluded } : event, excluded);
   }
 
   #startTurn(state: TurnState): void {
@@ -150,7 +161,8 @@ export class Timeline implements CallObserver {
       type: 'turn',
       seq: line?.seq ?? this.#count++,
       at: line?.at ?? now(),
-      origin,
+      // A meeting's gate passes a chat line on as if it had been spoken.
+      origin: line?.isTyped ? 'text' : origin,
       ...(input.excluded ? { excluded: true } : { speaker: line?.speaker, user: line?.text ?? input.text }),
     };
     this.#turn = { state, event };
@@ -176,10 +188,14 @@ export class Timeline implements CallObserver {
       earlier.pop();
     }
     this.#settle(earlier);
-    return line && (isVerbatim ? line : { ...line, text: input.text });
+    if (!line || (isVerbatim && !rewritesTurns)) return line;
+    const label = `${line.speaker ?? ''}: `;
+    const isLabelled = isMeeting && input.text.startsWith(label) && !input.text.includes('\n');
+    return { ...line, text: isLabelled ? input.text.slice(label.length) : input.text };
   }
 
   #store(lines: Line[]): void {
+    if (this.options.rewritesTurns) return;
     for (const line of lines.filter(({ seq }) => seq === undefined)) {
       line.seq = this.#count++;
       this.#put({ type: 'utterance', seq: line.seq, at: line.at, speaker: line.speaker, user: line.text });

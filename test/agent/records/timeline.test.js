@@ -90,6 +90,39 @@ test('a turn that a hook rewrote replaces its utterance', () => {
   expect(JSON.stringify(sent)).not.toContain('card is 4111');
 });
 
+test("with a hook, a meeting's words are kept only as the hook passed them", () => {
+  const { timeline, start, say, sent, lines } = rig({ isMeeting: true, rewritesTurns: true });
+  timeline.onUtterance('Pin 4111.', 'Ravi');
+  start('Pin ####.', {}, 'text')('Thanks.');
+  say('Ravi', 'Card 4111.');
+  say('Tom', 'Ava, note that.');
+  vi.advanceTimersByTime(1000);
+  start('Ravi: Card ####.\nTom: Ava, note that.')('Noted.');
+  say('Tom', 'Ava, also 4111.');
+  start('Tom: Ava, also ####.')('Noted.');
+  timeline.close();
+  expect(lines().map(([, speaker, user]) => [speaker, user])).toEqual([
+    [undefined, 'Pin ####.'],
+    ['Tom', 'Ravi: Card ####.\nTom: Ava, note that.'],
+    ['Tom', 'Ava, also ####.'],
+  ]);
+  expect(JSON.stringify(sent.map(({ user }) => user))).not.toContain('4111');
+});
+
+test("a chat line that passed a meeting's gate is a typed turn", () => {
+  const { timeline, events, start } = rig({ isMeeting: true });
+  timeline.onUtterance('Ava, hello', 'Mei');
+  start('Mei: Ava, hello')('Hello.');
+  timeline.close();
+  expect(events).toMatchObject([{ origin: 'text', speaker: 'Mei', user: 'Ava, hello' }]);
+});
+
+test('a turn that becomes excluded says so, and loses its words', () => {
+  const { events, start } = rig();
+  start('Yes, send it')('Sent.', 'whole', { excluded: true });
+  expect(events).toMatchObject([{ excluded: true, user: undefined, assistant: undefined }]);
+});
+
 test.each([
   ['a call that keeps no words', { keepsWords: false, isMeeting: true }, false],
   ['an excluded turn', {}, true],
