@@ -15,6 +15,8 @@ const PAGE_MS = 500;
 const PART_MS = 10_000;
 /** While the backend holds the encoder up, audio waits this long to be encoded. Older audio becomes silence. */
 const HELD_MS = 30_000;
+/** Silence on both sides waits this long to be encoded, for a clip that is being spoken and will be sent at once. */
+const OPEN_SILENCE_MS = 30_000;
 /** How long `close` waits for the last part, and how long that part is retried. */
 const CLOSE_MS = 3000;
 const LAST_PART_MS = 120_000;
@@ -34,6 +36,8 @@ class AudioRecorder implements CallObserver {
   readonly #finished = new Latch();
   #turn?: TurnState;
   #isStarted = false;
+  #mixedMs = 0;
+  #flushedAtMs = 0;
   /** Set once the call is over. */
   #endMs?: number;
   #wake?: () => void;
@@ -51,7 +55,7 @@ class AudioRecorder implements CallObserver {
     if (!this.#takes(samples)) return;
     const track = this.#callers.get(from?.identity) ?? new CallerTrack();
     this.#callers.set(from?.identity, track);
-    track.push(samples, this.#nowMs);
+    track.push(samples, this.#nowMs, this.#mixedMs);
   }
 
   onAgentAudio(samples: Int16Array): void {
@@ -102,9 +106,9 @@ class AudioRecorder implements CallObserver {
     const writer = await OggOpusWriter.open();
     try {
       uploader.add(writer.header());
-      let flushedAtMs = this.#nowMs;
+      this.#flushedAtMs = this.#nowMs;
       for (let fromMs = startedAt - this.#zero.epoch, isLast = false; !isLast; fromMs += PAGE_MS) {
-        await this.#untilSettled(fromMs + PAGE_MS);
+        await this.#untilSettled(fromMs);
         if (uploader.isFull) await this.#holding(uploader.flush());
         if (uploader.stopped.aborted) return;
         // One more frame flushes the encoder's delay.
@@ -112,9 +116,7 @@ class AudioRecorder implements CallObserver {
         const frames = Math.min(framesLeft, PAGE_MS / FRAME_MS);
         isLast = frames === framesLeft;
         uploader.add(writer.encode(...this.#mix(fromMs, frames * FRAME_MS), frames, isLast), isLast);
-        if (this.#nowMs - flushedAtMs < PART_MS) continue;
-        flushedAtMs = this.#nowMs;
-        void uploader.flush();
+        this.#flushIfDue();
       }
     } finally {
       writer.close();
@@ -122,10 +124,28 @@ class AudioRecorder implements CallObserver {
     await uploader.flush();
   }
 
-  /** Waits until the audio up to `ms` can no longer change. Other work always gets a turn first. */
-  async #untilSettled(ms: number): Promise<void> {
-    const waitMs = ms + SETTLED_MS - this.#nowMs;
+  #flushIfDue(): void {
+    if (this.#nowMs - this.#flushedAtMs < PART_MS) return;
+    this.#flushedAtMs = this.#nowMs;
+    void this.uploader.flush();
+  }
+
+  /** Waits until the page that starts at `fromMs` can no longer change. Other work always gets a turn first. */
+  async #untilSettled(fromMs: number): Promise<void> {
+    const waitMs = fromMs + PAGE_MS + SETTLED_MS - this.#nowMs;
     await (waitMs > 0 && this.#endMs === undefined ? this.#sleep(waitMs) : yieldToOthers());
+    while (this.#isOpenSilence(fromMs)) {
+      this.#flushIfDue();
+      await this.#sleep(PAGE_MS);
+    }
+  }
+
+  /** Whether a clip could still be moved back to `fromMs`, since no audio has been fixed after it. */
+  #isOpenSilence(fromMs: number): boolean {
+    if (this.#endMs !== undefined) return false;
+    const nowMs = this.#nowMs;
+    const callerEnds = [...this.#callers.values()].map((track) => track.fixedUntilMs(nowMs));
+    return fromMs >= Math.max(nowMs - OPEN_SILENCE_MS, this.#agent.endMs, ...callerEnds);
   }
 
   /** Waits for the backend, and meanwhile holds only the latest audio. */
@@ -155,6 +175,7 @@ class AudioRecorder implements CallObserver {
   #mix(fromMs: number, ms: number): [left: Int16Array, right: Int16Array] {
     const left = new Int16Array((ms * LISTENING_RATE) / 1000);
     const right = new Int16Array((ms * SPEAKING_RATE) / 1000);
+    this.#mixedMs = fromMs + ms;
     let isFirst = true;
     for (const [identity, track] of this.#callers) {
       track.mixInto(left, fromMs, isFirst);

@@ -68,6 +68,17 @@ abstract class Track {
     this.run.end += samples.length;
   }
 
+  /** Moves the audio from `fromMs` on, where a run starts, to `ms` earlier. */
+  protected moveBack(fromMs: number, ms: number): void {
+    const [from, by] = [this.position(fromMs), this.position(ms)];
+    const moved = this.clips.filter(({ at }) => at >= from);
+    for (const clip of moved) clip.at -= by;
+    for (const run of new Set(moved.map(({ run }) => run))) {
+      run.start -= by;
+      run.end -= by;
+    }
+  }
+
   #forget(before: number): void {
     const kept = this.clips.findIndex(({ at, samples }) => at + samples.length > before);
     this.clips.splice(0, kept < 0 ? this.clips.length : kept);
@@ -101,6 +112,8 @@ const LATE_MS = { pause: 100, speech: 400 };
 export const SETTLED_MS = BACKDATE_MS + LATE_MS.speech + 100;
 /** A track that runs further ahead of the clock than this catches up in its pauses. */
 const AHEAD_MS = 100;
+/** Audio that runs this far ahead of the clock was spoken earlier, and sent as a burst. No stream's chunks are longer. */
+const BURST_MS = 1000;
 /** Twice the longest clip that a client may send at once. Audio further ahead is dropped. */
 const MAX_AHEAD_MS = 120_000;
 /** Quiet is a pause once it has lasted this long. */
@@ -111,11 +124,23 @@ const QUIET_DB = { margin: 6, lowest: -55, highest: -35, risePerSecond: 1 };
 
 const msOf = (samples: number) => (samples * 1000) / LISTENING_RATE;
 
+/** The audio since the last gap. */
+interface Stretch {
+  startMs: number;
+  /** When the audio before the gap ends. */
+  earliestMs: number;
+  /** When it began to arrive, or was last moved. */
+  placedAtMs: number;
+  isBurst: boolean;
+}
+
 /**
- * One person's microphone. Chunks are joined end to end, so jitter leaves no trace. The track is brought back to the
- * clock, after a burst or as the sender's clock drifts, only by making its pauses shorter or longer.
+ * One person's microphone. Chunks are joined end to end, so jitter leaves no trace. A burst is moved back into the gap
+ * before it. Where that is too short, or the sender's clock drifts, the track is brought back to the clock only by making
+ * its pauses shorter or longer.
  */
 export class CallerTrack extends Track {
+  #stretch?: Stretch;
   #arrivedAtMs = 0;
   #floorDb = 0;
   #quietMs = 0;
@@ -126,7 +151,14 @@ export class CallerTrack extends Track {
     super(LISTENING_RATE);
   }
 
-  push(samples: Int16Array, nowMs: number): void {
+  /** The end of the audio that will not be moved any more. */
+  fixedUntilMs(nowMs: number): number {
+    const stretch = this.#stretch;
+    return stretch && nowMs - stretch.placedAtMs < SETTLED_MS ? stretch.earliestMs : this.endMs;
+  }
+
+  /** A burst is not moved to before `mixedMs`. */
+  push(samples: Int16Array, nowMs: number, mixedMs = nowMs): void {
     const spokenAtMs = nowMs - Math.min(msOf(samples.length), BACKDATE_MS);
     const lateMs = spokenAtMs - this.endMs;
     const allowedMs = this.#quietMs >= PAUSE_MS ? LATE_MS.pause : LATE_MS.speech;
@@ -134,6 +166,15 @@ export class CallerTrack extends Track {
     // No more is left out than the time that has passed, so a clip that comes all at once keeps its pauses.
     let spareMs = Math.min(-lateMs - AHEAD_MS, nowMs - this.#arrivedAtMs);
     this.#arrivedAtMs = nowMs;
+    if (startMs !== undefined) {
+      const earliestMs = this.endMs;
+      this.#stretch = {
+        startMs: Math.max(startMs, earliestMs),
+        earliestMs,
+        placedAtMs: nowMs,
+        isBurst: false,
+      };
+    }
 
     for (let at = 0; at < samples.length; at += SLICE_SAMPLES) {
       const slice = samples.slice(at, at + SLICE_SAMPLES);
@@ -149,6 +190,18 @@ export class CallerTrack extends Track {
       startMs = undefined;
       this.#isCut = false;
     }
+    if (this.#stretch) this.#backdate(this.#stretch, nowMs, mixedMs);
+  }
+
+  /** Moves a burst so that it ends now, or as near to that as there is room for. */
+  #backdate(stretch: Stretch, nowMs: number, mixedMs: number): void {
+    const aheadMs = this.endMs - nowMs;
+    stretch.isBurst ||= aheadMs > BURST_MS;
+    const ms = Math.floor(Math.min(aheadMs, stretch.startMs - Math.max(stretch.earliestMs, mixedMs)));
+    if (!stretch.isBurst || aheadMs <= AHEAD_MS || ms <= 0) return;
+    this.moveBack(stretch.startMs, ms);
+    stretch.startMs -= ms;
+    stretch.placedAtMs = nowMs;
   }
 
   #isQuiet(slice: Int16Array): boolean {

@@ -144,8 +144,31 @@ test('a clip that comes at once is kept whole with its pauses, even past the end
   const clip = joinSamples([tone(2000), silence(2000), tone(2000)]);
   for (let at = 0; at < clip.length; at += 320) recorder.onCallerAudio(clip.subarray(at, at + 320));
   await pass(1000);
-  expect(sounds((await end()).left).flat()).toEqual([1000, 3000, 5000, 7000]);
+  expect(sounds((await end()).left).flat()).toEqual([0, 2000, 4000, 6000]);
 });
+
+test.for([320, Infinity])(
+  'a clip in chunks of %d samples is put where it was spoken, before its answer',
+  async (size) => {
+    const { recorder, end } = startCall();
+    const clip = joinSamples([tone(1000), silence(1000), tone(2000)]);
+    for (let press = 0; press < 2; press++) {
+      await pass(6000);
+      for (let at = 0; at < clip.length; at += size) recorder.onCallerAudio(clip.subarray(at, at + size));
+      await pass(500);
+      recorder.onAgentAudio(voice(1000));
+      await pass(1500);
+    }
+    const { left, right } = await end();
+    expect(sounds(right).flat()).toEqual([6500, 7500, 14_500, 15_500]);
+    const spoken = [2000, 3000, 4000, 6000, 10_000, 11_000, 12_000, 14_000];
+    expect(
+      sounds(left)
+        .flat()
+        .map((ms, at) => Math.abs(ms - spoken[at]) <= 100),
+    ).toEqual(spoken.map(() => true));
+  },
+);
 
 test('after a burst, a live microphone is back on the clock by its next words', async () => {
   const { recorder, end } = startCall();
@@ -153,7 +176,7 @@ test('after a burst, a live microphone is back on the clock by its next words', 
   recorder.onCallerAudio(tone(2000));
   await stream(recorder, joinSamples([silence(4000), tone(500), silence(500)]));
   const [burst, words] = sounds((await end()).left);
-  expect(burst).toEqual([800, 2800]);
+  expect(burst).toEqual([0, 2000]);
   expect(words[1] - words[0]).toBe(500);
   expect(Math.abs(words[0] - 5000)).toBeLessThanOrEqual(120);
 });
