@@ -16,8 +16,8 @@ import {
   type Transcript,
 } from './types.js';
 
-/** A request to a provider. For STT it is a whole stream. */
-type ObservedRequest = { provider: string } & (
+/** A request to a provider. For STT it is a whole stream, whose model is known only from its usage. */
+type ObservedRequest = { provider: string; model?: string } & (
   | { stage: 'stt' | 'embedding'; request: Metered }
   | { stage: 'llm'; role: ChatRole; request: ChatRequest }
   | { stage: 'tts'; request: SpeechRequest }
@@ -103,7 +103,8 @@ export function instrumentChat(model: ChatModel, role: ChatRole, ...observers: O
     ...model,
     warm: () => model.warm?.(),
     async *stream(request, signal) {
-      const report = startRequest(observers, { stage: 'llm', provider: model.name, role, request }, signal);
+      const observed = { stage: 'llm', provider: model.name, model: model.model, role, request } as const;
+      const report = startRequest(observers, observed, signal);
       yield* report.relay(() => model.stream({ ...request, onUsage: report.onUsage }, signal));
     },
   };
@@ -111,17 +112,18 @@ export function instrumentChat(model: ChatModel, role: ChatRole, ...observers: O
 
 export function instrumentTts(tts: TextToSpeech, ...observers: Observers): TextToSpeech {
   return withSynthesis(tts, async function* (request, signal) {
-    const report = startRequest(observers, { stage: 'tts', provider: tts.name, request }, signal);
+    const observed = { stage: 'tts', provider: tts.name, model: tts.model, request } as const;
+    const report = startRequest(observers, observed, signal);
     yield* report.relay(() => tts.synthesize({ ...request, onUsage: report.onUsage }, signal));
   });
 }
 
 export function instrumentEmbedder(embedder: Embedder, ...observers: Observers): Embedder {
-  const [provider = ''] = embedder.name.split('/');
+  const [provider = '', model] = embedder.name.split(/\/(.*)/);
   return {
     name: embedder.name,
     async embed(request, signal) {
-      const report = startRequest(observers, { stage: 'embedding', provider, request }, signal);
+      const report = startRequest(observers, { stage: 'embedding', provider, model, request }, signal);
       const vectors = embedder.embed({ ...request, onUsage: report.onUsage }, signal);
       await vectors.then(() => report.end(undefined, report.elapsedMs()), report.end);
       return vectors;

@@ -88,6 +88,7 @@ test('a call is one trace without words, whose turns go out as it goes on, and i
   ]);
   expect(failed).toMatchObject({ status: { code: 2 }, attributes: { 'error.type': 'llm_failed' } });
   expect(otlp.childrenOf(failed)[0].status).toEqual({ code: 2, message: expect.stringContaining('400') });
+  expect(otlp.childrenOf(failed)[0].name).toBe(chat.name);
   const sideJobs = otlp.spans.filter(({ attributes }) => attributes['ava.request.side_job']);
   expect(sideJobs.length).toBeGreaterThan(0);
   expect(otlp.childrenOf(root, 'chat')).toHaveLength(sideJobs.length);

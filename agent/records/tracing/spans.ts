@@ -86,7 +86,7 @@ export const providerError = ({ refused, message }: ProviderError): SpanError =>
   message,
 });
 
-/** Who serves a request. The model is known only from the usage that it reports. */
+/** Who serves a request. */
 export interface Server {
   provider?: string;
   model?: string;
@@ -112,11 +112,13 @@ export class RequestFigures {
   readonly #stage: Request['stage'];
   readonly #server: Server;
   readonly #attributes: Attributes = {};
+  /** More exact than the model that was asked for, where a provider chooses among several. */
+  #billedModel?: string;
   #end?: { endedAt: number; error?: SpanError };
 
   constructor(observed: Request, isPreemptive: boolean) {
     this.#stage = observed.stage;
-    this.#server = { provider: observed.provider };
+    this.#server = { provider: observed.provider, model: observed.model };
     const attributes = this.#attributes;
     if (isPreemptive) attributes['ava.request.preemptive'] = true;
     if (observed.stage === 'tts') attributes['ava.tts.characters'] = observed.request.text.length;
@@ -147,18 +149,14 @@ export class RequestFigures {
     const provesEnd = this.#stage === 'llm' ? 'finish_reasons' : 'time_to_first_chunk';
     if (!error && this.#stage !== 'embedding' && !(`gen_ai.response.${provesEnd}` in attributes))
       attributes['ava.request.cancelled'] = true;
-    return providerSpan(this.#stage, this.#server, {
-      startedAt: this.#startedAt,
-      endedAt,
-      attributes,
-      error,
-    });
+    const server = { ...this.#server, model: this.#billedModel ?? this.#server.model };
+    return providerSpan(this.#stage, server, { startedAt: this.#startedAt, endedAt, attributes, error });
   }
 
   #count({ kind, model, quantity, estimated }: Usage): void {
     // A provider's own tool stands as the model of its usage.
     if (kind === 'built_in_tool_calls') return;
-    this.#server.model ??= model;
+    this.#billedModel ??= model;
     const attributes = this.#attributes;
     for (const name of TOKEN_ATTRIBUTES[kind] ?? []) {
       attributes[name] = Number(attributes[name] ?? 0) + quantity;
