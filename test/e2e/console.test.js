@@ -478,6 +478,9 @@ test("a persona's call settings are kept, and its real call is followed, ended a
   await desk.go('Surgery');
   await button(`Deliveries to ${url}`).click();
   await sees('Delivered', rows('deliveries'));
+  await page.setViewportSize({ width: 390, height: 740 });
+  expect(await rows('webhooks').evaluate((row) => row.scrollWidth - row.clientWidth)).toBe(0);
+  await page.setViewportSize({ width: 1280, height: 720 });
   await desk.expectAccessible(['light']);
   await button(`Resend ${received[0]}`).click();
   await desk.submit('Resend');
