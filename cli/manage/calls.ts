@@ -117,12 +117,26 @@ const recording: Action<{ id: string; output: string; json?: true }> = async (
   return { json: { id, file, bytes }, lines: [`Saved ${bytes} bytes of Ogg Opus to ${file}.`] };
 };
 
+/** Null for a live call, which has no record if that has been deleted. */
+async function endReasonOf(backend: BackendApi, id: string) {
+  try {
+    return (await backend.call('getCall', { id })).end_reason;
+  } catch (error) {
+    const { sessions } = await backend.call('listSessions', {});
+    if (!sessions.some((session) => session.id === id)) throw error;
+    return null;
+  }
+}
+
 const end: Action<{ id: string }> = async ({ backend, confirm }, { id }) => {
-  const { ended_at } = await backend.call('getCall', { id });
-  if (ended_at) return { json: { id }, lines: [`The call ${id} has already ended.`] };
+  const reason = await endReasonOf(backend, id);
+  if (reason && reason !== 'cut_off') return { json: { id }, lines: [`The call ${id} has already ended.`] };
   await confirm(`end the call ${id}`);
   await backend.call('endCall', { id });
-  return { json: { id }, lines: [`The call ${id} ends within two seconds.`] };
+  const outcome = reason
+    ? 'is cut off. If its worker reports it again, it is ended'
+    : 'ends within two seconds';
+  return { json: { id }, lines: [`The call ${id} ${outcome}.`] };
 };
 
 const remove: Action<{ id: string }> = async ({ backend, confirm }, { id }) => {

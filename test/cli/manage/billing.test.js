@@ -202,4 +202,15 @@ test('calls are found, shown with their cost and no terminal escape, and deleted
   expect(await ava.refusal('calls delete call_a')).toContain('--yes');
   await ava.text('calls delete call_a --yes');
   expect((await stack.http('GET', '/api/calls/call_a', token)).status).toBe(404);
+
+  // Both still go on: one has lost its record, and the other's worker was out of reach.
+  expect(await ava.text('calls end call_b --yes')).toContain('is cut off');
+  const token_id = (await stack.http('GET', `/api/accounts/${account_id}/tokens`, token)).body.tokens[0].id;
+  const sessions = ['call_a', 'call_b'].map((id) => ({ ...call, id, token_id, room: id, people: [] }));
+  const report = { sessions, serial: 0, tally: [] };
+  const orders = async () =>
+    (await stack.http('PUT', '/service/reports/worker', stack.env.AVA_SERVICE_KEY, report)).body.end;
+  expect(await orders()).toEqual(['call_b']);
+  await ava.text('calls end call_a --yes');
+  expect((await orders()).sort()).toEqual(['call_a', 'call_b']);
 });
