@@ -1,4 +1,4 @@
-import type { BackendApi, RouteInput } from '../protocol/backend.js';
+import type { BackendApi, RouteInput, RouteReply } from '../protocol/backend.js';
 import type { CallSummary } from '../protocol/calls.js';
 
 const MAX_PER_REQUEST = 200;
@@ -11,12 +11,6 @@ interface Options {
   signal?: AbortSignal;
 }
 
-/** The built-in backend's cursor starts with the start of the last call that it looked at. */
-function timeOf(cursor = ''): string | undefined {
-  const [, ms] = /^(\d{13})\./.exec(cursor) ?? [];
-  return ms && new Date(Number(ms)).toISOString();
-}
-
 /**
  * Up to `limit` calls, newest first. One request looks at only so many calls, and may find none though older ones match,
  * so this follows `next` until it has enough or has made `maxRequests`.
@@ -25,11 +19,9 @@ export async function readCallPage(
   api: BackendApi,
   filter: Omit<RouteInput<'listAllCalls'>, 'limit'>,
   { account, limit, maxRequests = Infinity, signal }: Options,
-): Promise<{ calls: CallSummary[]; next?: string; searched_to?: string }> {
+): Promise<RouteReply<'listAllCalls'>> {
   const calls: CallSummary[] = [];
-  let { after } = filter;
-  let requests = 0;
-  do {
+  for (let { after } = filter, requests = 1; ; requests++) {
     signal?.throwIfAborted();
     const input = { ...filter, after, limit: Math.min(limit - calls.length, MAX_PER_REQUEST) };
     const page = await (account
@@ -37,6 +29,6 @@ export async function readCallPage(
       : api.call('listAllCalls', input));
     calls.push(...page.calls);
     after = page.next;
-  } while (after !== undefined && calls.length < limit && ++requests < maxRequests);
-  return { calls, next: after, searched_to: timeOf(after) };
+    if (after === undefined || calls.length >= limit || requests >= maxRequests) return { ...page, calls };
+  }
 }

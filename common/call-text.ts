@@ -23,3 +23,16 @@ export function playerTime(ms: number): string {
   const two = (amount: number) => String(amount % 60).padStart(2, '0');
   return `${minutes < 60 ? minutes : `${Math.floor(minutes / 60)}:${two(minutes)}`}:${two(seconds)}`;
 }
+
+/** For a search: gives text that differs only in case or Unicode form one spelling. Turkish İ becomes I, as ı and i do. */
+export function fold(text: string): string {
+  return text.normalize('NFKC').toLowerCase().toUpperCase().replaceAll('I\u0307', 'I');
+}
+
+/** The quotation marks and punctuation of a pasted sentence, which a transcript may write otherwise. */
+const AROUND_WORD = /^[\p{Quotation_Mark}¿¡]+|[\p{Quotation_Mark}\p{Terminal_Punctuation}]+$/gu;
+
+/** The words of a query, each to be looked for in folded text. */
+export function searchWords(query: string): string[] {
+  return (fold(query).match(/\S+/g) ?? []).map((word) => word.replace(AROUND_WORD, '') || word);
+}

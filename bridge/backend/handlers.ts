@@ -70,7 +70,7 @@ export function createHandlers(
   const history = new History(db);
   const transcripts = new Transcripts(db);
   const roomClaims = new RoomClaims(db, secret);
-  const wallets = new Wallets(db);
+  const wallets = new Wallets(db, calls.hooks);
   const workers = new Workers(db);
   const reports = new Reports(db);
   const liveSessions = new LiveSessions(db);
@@ -242,6 +242,7 @@ export function createHandlers(
     getRecordingStart: (input) => recordings.startOf(input),
     async storeRecordingPart(input) {
       await recordings.append(input);
+      if (input.offset === 0) await calls.announceRecording(input.id, input.account_id);
       return {};
     },
 

@@ -165,25 +165,6 @@ export async function sumUsage(
   };
 }
 
-/** Adds lines to the cost of the calls that have a record. A record that is stored later starts from their sum. */
-export async function addToCalls(
-  db: Database,
-  accountId: string,
-  lines: Tables['usage_lines'][],
-): Promise<void> {
-  const costs = new Map<string, number>();
-  for (const { session_id, nano_usd } of lines)
-    costs.set(session_id, nano_usd + (costs.get(session_id) ?? 0));
-  for (const [id, cost] of costs) {
-    await db
-      .updateTable('calls')
-      .set((row) => ({ nano_usd: row('nano_usd', '+', cost) }))
-      .where('id', '=', id)
-      .where('account_id', '=', accountId)
-      .execute();
-  }
-}
-
 const DAYS = 30;
 
 /** Keeps a sum for each day, so that showing every account's spend reads no usage line. */

@@ -2,12 +2,14 @@ import { z } from 'zod';
 import { describeFirstIssue } from '../../common/validation.js';
 import type { ParsedInput, RouteReply } from '../../protocol/backend.js';
 import { plausibleLine, usageLine, type UsageLine } from '../../protocol/billing.js';
+import { addToCalls } from '../calls/cost.js';
+import type { CallHooks } from '../calls/hooks.js';
 import { HttpError, notFound } from '../http.js';
 import { lock, lockLedger, type Ledger } from './ledger-lock.js';
 import { decimal, toNano, toUsd } from './money.js';
 import { noteModelsUsed } from './price-review.js';
 import { expiredAmong } from './usage-expiry.js';
-import { addToCalls, addToSpend, usageRow } from './usage.js';
+import { addToSpend, usageRow } from './usage.js';
 import type { Database, Tables } from './tables.js';
 import { pricing, readTariff } from './tariff.js';
 
@@ -34,7 +36,7 @@ const update = (db: Database, id: string) => db.updateTable('accounts').where('i
  * Records a locked account's new usage lines. Returns the balance, each line's cost, and the lines that would
  * overflow.
  */
-async function debit(db: Database, account: Ledger, lines: UsageLine[]) {
+async function debit(db: Database, calls: CallHooks, account: Ledger, lines: UsageLine[]) {
   let { nano_usd, last_line } = account;
   const overflowing = new Set<UsageLine>();
   if (lines.length === 0) return { nano_usd, overflowing, counted: new Map<string, number>() };
@@ -65,7 +67,7 @@ async function debit(db: Database, account: Ledger, lines: UsageLine[]) {
   if (rows.length > 0) {
     await db.insertInto('usage_lines').values(rows).execute();
     await addToSpend(db, rows);
-    await addToCalls(db, account.id, rows);
+    await addToCalls(db, calls, account.id, rows);
     if (account.table === 'accounts') await noteModelsUsed(db, rows);
     await db.updateTable(account.table).set({ nano_usd, last_line }).where('id', '=', account.id).execute();
   }
@@ -73,7 +75,10 @@ async function debit(db: Database, account: Ledger, lines: UsageLine[]) {
 }
 
 export class Wallets {
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly calls: CallHooks,
+  ) {}
 
   async read(id: string): Promise<RouteReply<'readWallet'>> {
     const account = this.db.selectFrom('accounts').selectAll().where('id', '=', id);
@@ -123,7 +128,7 @@ export class Wallets {
       for (const id of named) {
         const account = await lockLedger(db, id);
         const own = (line: UsageLine) => line.account_id === id;
-        if (account) return { id, ...(await debit(db, account, valid.filter(own))) };
+        if (account) return { id, ...(await debit(db, this.calls, account, valid.filter(own))) };
       }
       return undefined;
     });

@@ -60,6 +60,16 @@ export class Calls {
     );
   }
 
+  /** Call once a recording's first part is stored. If that was held up, the end was announced without a recording. */
+  async announceRecording(id: string, account_id: string): Promise<void> {
+    if (!(await findCall(this.db, id, account_id))?.end_reason) return;
+    await this.transact([account_id], async (transaction) => {
+      const call = await findCall(transaction.db, id, account_id);
+      if (call?.end_reason && call.has_recording)
+        await transaction.changed({ type: 'ended', id, account_id });
+    });
+  }
+
   /** A call that is under way goes on, without a record. */
   async delete(id: string, accountId?: string): Promise<void> {
     await this.erasure.deleteCall(await this.#ownerOf(id, accountId), id);

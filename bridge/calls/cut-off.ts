@@ -5,7 +5,7 @@ import { reportsOf } from '../operations/live-sessions.js';
 import type { Transact } from './hooks.js';
 import { findCall } from './records.js';
 import type { CallRow } from './schema.js';
-import { closeCall, heldEnd } from './updates.js';
+import { closeCall } from './updates.js';
 
 export const WATCH_MS = REPORT_MS;
 /** How long a call's end may take to arrive, once its worker has stopped listing it. */
@@ -37,7 +37,7 @@ export class CutOffWatch {
     this.#checkedAt = -Infinity;
     const open = await this.db
       .selectFrom('calls')
-      .select(['id', 'account_id', 'reported', 'seen_at', 'held_end'])
+      .select(['id', 'account_id', 'reported', 'seen_at'])
       .where('ended_at', 'is', null)
       .execute();
     const sessions = await this.db
@@ -78,13 +78,8 @@ export class CutOffWatch {
     }
   }
 
-  #isOver(
-    call: Pick<CallRow, 'reported' | 'seen_at' | 'held_end'>,
-    sighting: Sighting,
-    now: number,
-  ): boolean {
+  #isOver(call: Pick<CallRow, 'reported' | 'seen_at'>, sighting: Sighting, now: number): boolean {
     const { reportedAt, unlistedSince } = sighting;
-    if (unlistedSince !== undefined && call.held_end !== null) return true;
     const silentMs = now - Math.max(this.#upSince, call.seen_at, unlistedSince ?? reportedAt ?? 0);
     if (unlistedSince === undefined) return silentMs > STALE_MS;
     return silentMs >= (call.reported || reportedAt !== undefined ? CLOSING_MS : SET_UP_MS);
@@ -92,15 +87,14 @@ export class CutOffWatch {
 
   #close(seen: Pick<CallRow, 'id' | 'account_id' | 'seen_at'>, sighting: Sighting): Promise<void> {
     const { id, account_id } = seen;
-    const { reportedAt = 0, unlistedSince } = sighting;
+    const { reportedAt = 0 } = sighting;
     return this.transact([account_id], async (transaction) => {
       const call = await findCall(transaction.db, id);
       if (call?.ended_at !== null || call.seen_at !== seen.seen_at) return;
       const reports = await reportsOf(transaction.db, account_id, [id]);
       if (reports.some(({ reported_at }) => reported_at > reportedAt)) return;
-      const failure = unlistedSince === undefined ? undefined : heldEnd(call);
       const at = new Date(Math.max(reportedAt, call.seen_at)).toISOString();
-      await closeCall(transaction, call, failure ?? { at, reason: 'cut_off' });
+      await closeCall(transaction, call, { at, reason: 'cut_off' });
     });
   }
 

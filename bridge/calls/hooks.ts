@@ -1,7 +1,7 @@
 import { lock } from '../backend/ledger-lock.js';
 import type { Database } from '../backend/tables.js';
 
-/** `ended` comes a second time if a call's real end replaces `cut_off`. */
+/** `ended` comes again when what an outage held up corrects the record: its real end, usage or audio. */
 export interface CallChange {
   type: 'started' | 'ended' | 'analyzed';
   id: string;
@@ -35,6 +35,11 @@ export type Transact = <Result>(
   work: (transaction: CallTransaction) => Promise<Result>,
 ) => Promise<Result>;
 
+/** `db` is the transaction that makes the change, and holds the account's lock. */
+export async function announce(db: Database, hooks: CallHooks, change: CallChange): Promise<void> {
+  for (const listener of hooks.changed) await listener(db, change);
+}
+
 export function transactor(database: Database, hooks: CallHooks): Transact {
   return async (accountIds, work) => {
     const afterCommit: AfterCommit[] = [];
@@ -45,9 +50,7 @@ export function transactor(database: Database, hooks: CallHooks): Transact {
       return work({
         db,
         accounts,
-        async changed(change) {
-          for (const listener of hooks.changed) await listener(db, change);
-        },
+        changed: (change) => announce(db, hooks, change),
         async removed(ids) {
           for (const listener of hooks.removed) {
             const finish = await listener(db, ids);

@@ -21,6 +21,13 @@ function readCursor(cursor: string): Position {
   return { started_at: Number(time), id };
 }
 
+/** The last millisecond of the day, minute or second that a moment names. */
+function endOf(moment: string): number {
+  const time = /T([\d:.]+)/.exec(moment)?.[1];
+  const spanMs = !time ? DAY_MS : time.includes('.') ? 1 : time.length > 'hh:mm'.length ? 1000 : 60_000;
+  return Date.parse(moment) + spanMs - 1;
+}
+
 /** Read from its calls, since the persona may have been deleted. */
 async function ownerOf(db: Database, personaId: string): Promise<string | undefined> {
   const call = await db
@@ -47,8 +54,10 @@ export async function listCalls(
     user_key: user_id && callUserKey(user_id),
     end_reason,
     from: from === undefined ? undefined : Date.parse(from),
-    to: to === undefined ? undefined : Date.parse(to) + (to.includes('T') ? 0 : DAY_MS - 1),
+    to: to === undefined ? undefined : endOf(to),
   };
+  if ((filter.from ?? -Infinity) > (filter.to ?? Infinity))
+    throw new HttpError(400, 'from: must not be after `to`');
   if (persona_id && !filter.account_id) return { calls: [] };
 
   const text = q.trim();
@@ -72,5 +81,9 @@ export async function listCalls(
 
   const last = found.length > limit ? found[limit - 1] : position;
   const ids = found.slice(0, limit).map(({ id }) => id);
-  return { calls: await readSummaries(db, ids), next: last && `${last.started_at}.${last.id}` };
+  return {
+    calls: await readSummaries(db, ids),
+    next: last && `${last.started_at}.${last.id}`,
+    searched_to: last && new Date(last.started_at).toISOString(),
+  };
 }

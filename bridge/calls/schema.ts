@@ -29,8 +29,6 @@ export interface CallTables {
     reported: 0 | 1;
     /** When an update last showed it to be going on. */
     seen_at: number;
-    /** A failure that becomes its end once its worker is known to have survived. */
-    held_end: Json | null;
     /** The fields of its start that have no column and hold no words. */
     body: Json;
   };
@@ -99,7 +97,6 @@ export async function addCallRecords({ schema }: Database, padding: string): Pro
       .addColumn('ending', 'integer', required)
       .addColumn('reported', 'integer', required)
       .addColumn('seen_at', 'bigint', required)
-      .addColumn('held_end', 'text')
       .addColumn('body', 'text', required),
     ...(Object.keys(INDEXES) as CallIndex[]).map((name) =>
       columnsOf(name)

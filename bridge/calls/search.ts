@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import { fold, searchWords } from '../../common/call-text.js';
 import type { Database } from '../backend/tables.js';
 import { USER_SEQ } from './schema.js';
 
@@ -10,11 +11,6 @@ const ROW_BATCH = 250;
 
 const TABLES = ['call_words', 'call_events'] as const;
 type Table = (typeof TABLES)[number];
-
-/** Gives text that differs only in case or Unicode form one spelling. Turkish İ becomes I, as ı and i do. */
-function fold(text: string): string {
-  return text.normalize('NFKC').toLowerCase().toUpperCase().replaceAll('I\u0307', 'I');
-}
 
 /** The strings and numbers of a value, at any depth. */
 function textsIn(value: unknown): string[] {
@@ -45,7 +41,7 @@ export class WordSearch {
     private readonly db: Database,
     query: string,
   ) {
-    this.#words = fold(query).split(/\s+/);
+    this.#words = searchWords(query);
   }
 
   get isSpent(): boolean {

@@ -9,7 +9,7 @@ import { findCall, type CallBody, type CallUser } from './records.js';
 import { ANALYSIS_SEQ, callUserKey, USER_SEQ, type CallRow } from './schema.js';
 
 type Update = ParsedInput<'storeCalls'>['updates'][number];
-export type CallEnd = NonNullable<Update['end']>;
+type CallEnd = NonNullable<Update['end']>;
 
 const TOOL_PROGRESS = { running: 0, unconfirmed: 1, confirmed: 2, failed: 2 };
 
@@ -114,29 +114,13 @@ export async function closeCall(transaction: CallTransaction, call: CallRow, end
     ended_at: Math.max(Date.parse(end.at), call.started_at),
     end_reason: end.reason,
     end_detail: end.detail === undefined ? null : JSON.stringify(end.detail),
-    held_end: null,
   });
   await transaction.changed({ type: 'ended', id: call.id, account_id: call.account_id });
 }
 
-export const heldEnd = ({ held_end }: CallRow) =>
-  held_end === null ? undefined : (JSON.parse(held_end) as CallEnd);
-
-/**
- * A bridge sees a killed worker's call fail. So while a worker still lists the call, a failure is held, until
- * `CutOffWatch` sees whether that worker drops the call or falls silent.
- */
-async function storeEnd(transaction: CallTransaction, call: CallRow, end: CallEnd): Promise<void> {
-  const isMarked = call.end_reason === 'cut_off';
-  if (call.end_reason !== null && (!isMarked || end.reason === 'cut_off')) return;
-  const isFailure = end.reason === 'error' || end.reason === 'cut_off';
-  const [report] = isFailure ? await reportsOf(transaction.db, call.account_id, [call.id]) : [];
-  if (report && end.reason === 'error') {
-    await change(transaction.db, call, { held_end: call.held_end ?? JSON.stringify(end) });
-  } else if (report) {
-    const at = new Date(Math.max(report.reported_at, call.seen_at)).toISOString();
-    await closeCall(transaction, call, { ...end, at });
-  } else await closeCall(transaction, call, isMarked ? end : (heldEnd(call) ?? end));
+/** The first end counts, except that a real one replaces `cut_off`. */
+function replacesEnd({ end_reason }: CallRow, end: CallEnd): boolean {
+  return end_reason === null || (end_reason === 'cut_off' && end.reason !== 'cut_off');
 }
 
 function bodyOf({ token_id, protocol, transport, client_source, room }: Update): CallBody {
@@ -224,7 +208,7 @@ export async function storeUpdate(transaction: CallTransaction, update: Update, 
     seen_at: counts && !end ? Date.now() : call.seen_at,
   });
   if (!stored) await transaction.changed({ type: 'started', id, account_id });
-  if (end) await storeEnd(transaction, call, end);
+  if (end && replacesEnd(call, end)) await closeCall(transaction, call, end);
 
   if (!analysis || call.erased) return;
   const { numInsertedOrUpdatedRows: isFirst } = await db

@@ -68,6 +68,11 @@ export async function enqueue(db: Database, { type, id: call_id, account_id }: C
   }
   const subscribed = webhooks.filter(({ events }) => (JSON.parse(events) as WebhookEvent[]).includes(event));
   if (subscribed.length === 0) return false;
+  // An end comes again when it is corrected. That needs a new id, since receivers skip one that they have handled.
+  await db
+    .deleteFrom('webhook_deliveries')
+    .where((row) => row.and({ call_id, event, state: 'pending' }))
+    .execute();
   const created_at = Date.now();
   await db
     .insertInto('webhook_deliveries')
@@ -83,7 +88,6 @@ export async function enqueue(db: Database, { type, id: call_id, account_id }: C
         ...freshlyQueued(created_at),
       })),
     )
-    .onConflict((conflict) => conflict.columns(['call_id', 'event', 'webhook_id']).doNothing())
     .execute();
   return true;
 }

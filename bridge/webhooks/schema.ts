@@ -62,8 +62,8 @@ export async function addWebhooks({ schema }: Database, padding: string): Promis
       .addColumn('failures', 'integer', required)
       .addColumn('last_attempt_at', 'bigint')
       .addColumn('last_status', 'integer')
-      .addColumn('last_error', 'text')
-      .addUniqueConstraint('deliveries_once', ['call_id', 'event', 'webhook_id']),
+      .addColumn('last_error', 'text'),
+    index('deliveries_of_call', 'call_id'),
     index('deliveries_order', 'webhook_id', 'position'),
     index('deliveries_of_state', 'webhook_id', 'state', 'position'),
     index('deliveries_pending', 'webhook_id', 'next_attempt_at').where('next_attempt_at', 'is not', null),

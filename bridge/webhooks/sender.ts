@@ -101,7 +101,11 @@ export class WebhookSender {
         return leases;
       });
       for (const attempt of finished) this.#finished.delete(attempt);
-      for (const leased of leases) this.#start(leased, accountId, log);
+      for (const leased of leases) {
+        this.#start(leased, accountId, log);
+        // Each attempt reads and encodes a whole record, on the thread that relays every call.
+        await yieldToOthers();
+      }
       await yieldToOthers();
     }
   }

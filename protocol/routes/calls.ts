@@ -2,18 +2,37 @@ import { z } from 'zod';
 import { numeric } from '../ava/values.js';
 import { callEndReason, callRecord, callSummary, callUpdate } from '../calls.js';
 import { userId } from '../end-user.js';
-import { id } from '../memory.js';
+import { id, timestamp } from '../memory.js';
 import { nothing, type Route } from './route.js';
 
-const moment = z.union([z.iso.date(), z.iso.datetime({ offset: true })], 'expected an ISO 8601 day or time');
+/** An offset's sign may be a space, which is what an unescaped `+` in a URL becomes. */
+const TYPED_TIME = /^([\d-]{10})[T ](\d\d:[\d:.]+) ?(?:Z|UTC|([ +-])(\d\d)(?::?(\d\d))?)?$/i;
 
-/** Strict, since a misspelt filter would list everyone's calls. */
+/** Gives a time, as people and programs write it, its ISO 8601 form. One without an offset is in UTC. */
+function toIso(text: string): string {
+  const [, day, time, sign, hours, minutes = '00'] = TYPED_TIME.exec(text) ?? [];
+  if (!day || !time) return text;
+  return `${day}T${time}${hours ? `${sign === '-' ? '-' : '+'}${hours}:${minutes}` : 'Z'}`;
+}
+
+/** A filter that a form may send blank, which is the same as leaving it out. */
+function unlessBlank<Schema extends z.ZodType>(schema: Schema, tidy: (text: string) => string) {
+  const read = (value: unknown) => (typeof value === 'string' ? tidy(value.trim()) || undefined : value);
+  return z.preprocess(read, schema.optional()).optional();
+}
+
+const NOT_A_MOMENT = 'expected a day or a time, such as 2026-01-31 or 2026-01-31T09:30:00Z';
+const isoMinute = z.iso.datetime({ offset: true, precision: z.TimePrecision.Minute });
+const isoMoment = z.union([z.iso.date(), isoMinute, z.iso.datetime({ offset: true })], NOT_A_MOMENT);
+const moment = unlessBlank(isoMoment, toIso);
+
+/** Strict, since a misspelt filter would list everyone's calls. So would a blank persona or user, which is refused. */
 const callFilter = z.strictObject({
-  from: moment.optional().describe('The earliest start: a time, or a day in UTC'),
-  to: moment.optional().describe('The latest start: a time, or the whole of a day in UTC'),
+  from: moment.describe('The earliest start: a day or a time, in UTC unless it has an offset'),
+  to: moment.describe('The latest start. It includes the whole of the day, minute or second that it names'),
   persona_id: id.optional(),
   user_id: userId.optional(),
-  end_reason: callEndReason.optional(),
+  end_reason: unlessBlank(callEndReason, (text) => text.toLowerCase()),
   q: z
     .string()
     .max(200)
@@ -24,7 +43,13 @@ const callFilter = z.strictObject({
   after: z.string().max(300).optional().describe("The previous page's `next`"),
   limit: numeric(z.number().int().min(1).max(200)).default(50),
 });
-const callPage = z.object({ calls: z.array(callSummary), next: z.string().optional() });
+const callPage = z.object({
+  calls: z.array(callSummary),
+  next: z.string().optional(),
+  searched_to: timestamp
+    .optional()
+    .describe('With `next`: the calls that are left started no later than this'),
+});
 
 export const callRoutes = {
   listCalls: {

@@ -6,8 +6,8 @@ function paged(pages) {
   const requests = [];
   function call(route, input) {
     const at = requests.push({ route, ...input });
-    const next = at < pages.length ? `${Date.UTC(2026, 0, 31 - at)}.call_${at}` : undefined;
-    return Promise.resolve({ calls: pages[at - 1], next });
+    const more = { next: `call_${at}`, searched_to: `2026-01-${31 - at}T00:00:00.000Z` };
+    return Promise.resolve({ calls: pages[at - 1], ...(at < pages.length && more) });
   }
   return { call, requests };
 }

@@ -219,6 +219,35 @@ onEachDatabase(() => {
       expect(await status(me.api.listAllCalls(query))).toBe(400);
   });
 
+  test('filters are read as people type them, and a blank user is not everyone', async ({ site }) => {
+    const me = await business(site);
+    await me.store('a', { started_at: '2026-03-01T09:29:59.999Z' });
+    await me.store('b', { started_at: '2026-03-01T09:30:20.500Z', ...ended('idle') });
+    await me.store('c', { started_at: '2026-03-01T09:31:00.000Z' });
+    async function found(query) {
+      const headers = { authorization: `Bearer ${me.token}` };
+      const reply = await fetch(`${site.url}/api/calls?${query}`, { headers });
+      return reply.ok ? names((await reply.json()).calls).join('') : reply.status;
+    }
+    for (const [query, expected] of Object.entries({
+      'from=2026-03-01T15:00:00+05:30': 'cb',
+      'from=2026-03-01 15:00 +0530': 'cb',
+      'from=2026-03-01t04:30-05': 'cb',
+      'from=2026-03-01T09:30:00.000000': 'cb',
+      'to=2026-03-01 09:30 UTC': 'ba',
+      'to=2026-03-01T09:30:20z': 'ba',
+      'to=2026-03-01T09:30:20.499Z': 'a',
+      'end_reason=IDLE': 'b',
+      'from=&to=&end_reason=&q=&after=': 'cba',
+      'user_id=': 400,
+      'persona_id=': 400,
+      'from=2026-02-30 09:30': 400,
+      'from=2026-03-02&to=2026-03-01': 400,
+    }))
+      expect(await found(query), query).toBe(expected);
+    expect((await me.api.listAllCalls({ limit: 2 })).searched_to).toBe('2026-03-01T09:30:20.500Z');
+  });
+
   test('q finds an id, or words as text in any script and case', async ({ site }) => {
     const me = await business(site);
     await me.storeAll([
@@ -233,10 +262,10 @@ onEachDatabase(() => {
     ]);
     const expected = {
       german: ['STRASSE', 'οδοσ', 'istanbul die'],
-      hindi: ['डॉक्टर', '予約', me.call('hindi')],
+      hindi: ['डॉक्टर', 'चाहिए।', '予約', me.call('hindi')],
       signs: ['%', 'a_b', '"sure"', '\\d+'],
       tool: ['RENE\u0301', 'book_visit'],
-      analysed: [' Refund ', '4711'],
+      analysed: [' Refund ', '“Wants, a refund!”', '4711'],
     };
     for (const [name, queries] of Object.entries(expected))
       for (const q of queries) expect(await listed(me.api, { q }), q).toEqual([name]);
@@ -258,7 +287,7 @@ onEachDatabase(() => {
     expect(await me.get('b')).toMatchObject({ turns: 301, erased: true });
   });
 
-  test("a dead worker's call is cut off at its last report, whatever its bridge says", async ({ site }) => {
+  test("a dead worker's call is cut off at its last report", async ({ site }) => {
     const me = await business(site);
     const pass = await watching(site);
     const { changes } = followHooks(site, me);
@@ -266,26 +295,24 @@ onEachDatabase(() => {
     await pass(10, () => me.report('worker', 'a'));
     const lastReport = now();
     await pass(4);
-    await me.store('a', ended('error'));
     expect(await me.get('a')).toMatchObject({ ended_at: null, events: [{ outcome: 'running' }] });
-    await pass(2);
-    await me.store('a', ended('error'));
-    await pass(10);
+    await pass(12);
     const record = { ended_at: lastReport, end_reason: 'cut_off', events: [{ outcome: 'unconfirmed' }] };
     expect(await me.get('a')).toMatchObject(record);
     expect(changes.slice(1)).toEqual([['ended', 'cut_off']]);
   });
 
-  test('a `cut_off` from a bridge is also dated at the last sign of life', async ({ site }) => {
+  test("a failure replaces the mark, even while its worker's last report still lists the call", async ({
+    site,
+  }) => {
     const me = await business(site);
-    passSeconds(0);
+    const pass = await watching(site);
     await me.store('a');
-    passSeconds(1);
     await me.report('worker', 'a');
-    const ended_at = now();
-    passSeconds(4);
-    await me.store('a', ended('cut_off'));
-    expect(await me.get('a')).toMatchObject({ ended_at, end_reason: 'cut_off' });
+    await pass(8);
+    expect((await me.get('a')).end_reason).toBe('cut_off');
+    await me.store('a', ended('error'));
+    expect(await me.get('a')).toMatchObject({ ended_at: now(), end_reason: 'error' });
   });
 
   test("a failure stands if the call's worker lives, and a real end replaces the mark", async ({ site }) => {

@@ -13,6 +13,7 @@ import {
   runSql,
   serveForTest,
   status,
+  usageLine,
 } from '../backend/fixture.js';
 import { answering, hanging, startReceiver } from './receiver.js';
 
@@ -170,6 +171,45 @@ onEachDatabase(() => {
     expect(receiver.requests.map(idOf)).toEqual([delivery.id, delivery.id]);
     expect(hook.verify(receiver.requests[1])).toMatchObject({ data: { erased: true } });
     expect(receiver.requests[1].body).not.toMatch(/zo[eë]/i);
+  });
+
+  test('an end is sent again, under a new id, for each thing that an outage held up', async ({
+    emptyStore,
+  }) => {
+    const site = await bridge({ ...(await emptyStore()), AVA_WEBHOOK_ALLOW_PRIVATE: true });
+    const [me, receiver] = [await customerOf(site), await startReceiver()];
+    const hook = await me.subscribe(receiver.url);
+    const use = (id, timestamp) =>
+      site.service.recordUsage({
+        lines: [usageLine(id, { account_id: me.id, session_id: `a_${me.id}`, timestamp })],
+      });
+    const delivered = (count) =>
+      expect.poll(() => hook.deliveries({ state: 'delivered' })).toHaveLength(count);
+    await me.store({ id: 'a', end: { ...END, reason: 'cut_off' } });
+    await delivered(1);
+    await me.store({ id: 'a', events: [TURN], end: END });
+    await delivered(2);
+    await use('held-up', AT);
+    await delivered(3);
+    await site.service.storeRecordingPart({
+      id: `a_${me.id}`,
+      account_id: me.id,
+      offset: 0,
+      audio: btoa('OggS'),
+    });
+    await delivered(4);
+    await use('held-up', AT);
+    await use('analysis', new Date().toISOString());
+    await me.store({ id: 'a', events: [TURN], end: END });
+
+    expect(await hook.deliveries()).toHaveLength(4);
+    expect(new Set(receiver.requests.map(idOf)).size).toBe(4);
+    expect(receiver.requests.map((request) => hook.verify(request).data)).toMatchObject([
+      { end_reason: 'cut_off', turns: 0 },
+      { end_reason: 'caller_hangup', turns: 1, cost_usd: 0 },
+      { cost_usd: 0.00004, has_recording: false },
+      { has_recording: true },
+    ]);
   });
 
   test('a delivery is retried for a day, can then be resent, and is pruned', async ({ emptyStore }) => {

@@ -1,5 +1,5 @@
 import { useMemo, useRef, useState } from 'preact/hooks';
-import { offsetMs, playerTime } from '../../../../../common/call-text.js';
+import { fold, offsetMs, playerTime, searchWords } from '../../../../../common/call-text.js';
 import type { CallEvent, CallRecord } from '../../../../../protocol/calls.js';
 import { count } from '../../format.js';
 import { Pages } from '../parts/table.js';
@@ -49,9 +49,9 @@ export function Timeline({ call }: { call: CallRecord }) {
   const top = useRef<HTMLDivElement>(null);
 
   const found = useMemo(() => {
-    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+    const words = searchWords(search);
     return call.events.filter(
-      (event) => SHOWN[shown]?.(event) && words.every((word) => textOf(event).toLowerCase().includes(word)),
+      (event) => SHOWN[shown]?.(event) && words.every((word) => fold(textOf(event)).includes(word)),
     );
   }, [call.events, search, shown]);
   const lastPage = Math.max(0, Math.ceil(found.length / PAGE_EVENTS) - 1);
