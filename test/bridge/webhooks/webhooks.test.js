@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { pino } from 'pino';
 import { Webhook } from 'standardwebhooks';
 import { expect, test } from 'vitest';
@@ -275,7 +276,16 @@ onEachDatabase(() => {
     const receiver = await startReceiver();
     const hook = await me.subscribe(receiver.url);
     await me.store(...endedCalls(60));
-    const bridges = [await bridge(settings), await bridge(settings), await bridge(settings)];
+    const bridges = [
+      await serveForTest(settings),
+      await serveForTest(settings),
+      await serveForTest(settings),
+    ];
+    for (const { backend } of bridges) {
+      backend.startJobs(pino({ level: 'silent' }));
+      // In one process, SQLite connections that begin to write together wait out the busy timeout.
+      await setImmediate();
+    }
     await expect.poll(() => hook.deliveries({ state: 'pending' })).toEqual([]);
     await Promise.all(bridges.map((each) => each.stop()));
     expect(receiver.requests.map(idOf).sort()).toEqual(ids(await hook.deliveries({ limit: 200 })).sort());
