@@ -1,7 +1,6 @@
-import type { ComponentChildren } from 'preact';
-import { useId } from 'preact/hooks';
 import { isWidget, type Account } from './account.js';
 import { usd } from '../format.js';
+import { Labelled } from '../labelled.js';
 import type { Link } from './link.js';
 import { SAMPLE_TAGS, SAMPLE_TOOLS } from './samples.js';
 import { configOf, jsonFault, MODELS, STT_PROVIDERS, TTS_PROVIDERS, type Setup } from './setup.js';
@@ -18,16 +17,6 @@ interface Props {
 
 type KeyOf<Value> = { [Key in keyof Setup]: Setup[Key] extends Value ? Key : never }[keyof Setup];
 
-function Field({ label, children }: { label: string; children: (id: string) => ComponentChildren }) {
-  const id = useId();
-  return (
-    <div class="field">
-      <label for={id}>{label}</label>
-      {children(id)}
-    </div>
-  );
-}
-
 interface ChoiceProps {
   label: string;
   none: string;
@@ -38,7 +27,7 @@ interface ChoiceProps {
 
 function Choice({ label, none, choices, value, onChoose }: ChoiceProps) {
   return (
-    <Field label={label}>
+    <Labelled label={label}>
       {(id) => (
         <select id={id} value={value} onChange={(event) => onChoose(event.currentTarget.value)}>
           <option value="">{none}</option>
@@ -49,7 +38,7 @@ function Choice({ label, none, choices, value, onChoose }: ChoiceProps) {
           ))}
         </select>
       )}
-    </Field>
+    </Labelled>
   );
 }
 
@@ -89,9 +78,9 @@ export function SetupForm({ link, account, setup, onLink, onChange, onRestart }:
     />
   );
   const line = (key: KeyOf<string>, label: string, hint: string) => (
-    <Field label={label}>
+    <Labelled label={label}>
       {(id) => <input id={id} placeholder={hint} spellcheck={false} {...bound(key)} />}
-    </Field>
+    </Labelled>
   );
   const toggle = (key: KeyOf<boolean>, label: string) => (
     <label class="toggle">
@@ -102,7 +91,7 @@ export function SetupForm({ link, account, setup, onLink, onChange, onRestart }:
   const json = (key: 'tools' | 'tags', label: string, hint: string) => {
     const fault = jsonFault(setup[key]);
     return (
-      <Field label={label}>
+      <Labelled label={label}>
         {(id) => (
           <>
             <textarea
@@ -118,7 +107,7 @@ export function SetupForm({ link, account, setup, onLink, onChange, onRestart }:
             {fault && <small id={`${id}-fault`}>Left out of the call, as it is not JSON: {fault}</small>}
           </>
         )}
-      </Field>
+      </Labelled>
     );
   };
   const hasTools = Boolean(setup.tools || setup.tags);
@@ -147,7 +136,7 @@ export function SetupForm({ link, account, setup, onLink, onChange, onRestart }:
             value={link.persona ?? ''}
             onChoose={(persona) => onLink({ ...link, persona: persona || null })}
           />
-          <Field label="Prompt">
+          <Labelled label="Prompt">
             {(id) => (
               <textarea
                 id={id}
@@ -157,7 +146,7 @@ export function SetupForm({ link, account, setup, onLink, onChange, onRestart }:
                 {...bound('prompt')}
               />
             )}
-          </Field>
+          </Labelled>
         </fieldset>
       )}
       <fieldset class="paired">

@@ -1,5 +1,5 @@
-import type { ComponentChildren } from 'preact';
-import { useId, useLayoutEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
+import { Labelled } from '../../labelled.js';
 import { callsHref, type CallFilter } from './address.js';
 import { END_REASONS, type Directory } from './labels.js';
 
@@ -16,16 +16,6 @@ function localMinute(moment = ''): string {
 function utcMoment(local: string, plusMs: number): string {
   const at = Date.parse(local);
   return Number.isNaN(at) ? '' : new Date(at + plusMs).toISOString();
-}
-
-function Labelled({ label, children }: { label: string; children: (id: string) => ComponentChildren }) {
-  const id = useId();
-  return (
-    <div class="field">
-      <label for={id}>{label}</label>
-      {children(id)}
-    </div>
-  );
 }
 
 interface Props {
