@@ -25,8 +25,12 @@ export function keepsWords({ history, isMeeting, client }: ResolvedSession): boo
   return history !== undefined || (isMeeting && !client.ephemeral);
 }
 
-/** The same output, with its audio shown to the observers. */
-export function observedOutput(output: AudioOutput, observers: CallObserver[]): AudioOutput {
+/** The same output, with its audio shown to the observers whenever it `isConnected`. */
+export function observedOutput(
+  output: AudioOutput,
+  observers: CallObserver[],
+  isConnected: () => boolean,
+): AudioOutput {
   function clear(): void {
     for (const observer of observers) observer.onAgentAudioCleared?.();
     output.clear?.();
@@ -34,7 +38,7 @@ export function observedOutput(output: AudioOutput, observers: CallObserver[]): 
   return {
     write(samples) {
       const written = output.write(samples);
-      for (const observer of observers) observer.onAgentAudio?.(samples);
+      if (isConnected()) for (const observer of observers) observer.onAgentAudio?.(samples);
       return written;
     },
     clear: output.clear && clear,

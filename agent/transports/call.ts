@@ -229,7 +229,7 @@ export class Call {
     };
     return (this.#session = new VoiceSession(resolved, this.services, {
       ...media,
-      output: observedOutput(media.output, observers),
+      output: observedOutput(media.output, observers, () => media.output !== this.voice || !!this.#published),
       onRequest: observeWith(...observers.map(({ onRequest }) => onRequest)),
       onCallerAudio: (samples, from) => observers.forEach((one) => one.onCallerAudio?.(samples, from)),
       sessionId,

@@ -49,10 +49,12 @@ test('a call is recorded as it was heard, and a killed worker leaves what came b
   const unrecorded = [
     await stack.connect({ persona_id, ephemeral_session: true, ...chunks }),
     await stack.connect({ persona_id: await stack.createPersona(), ...chunks }),
+    // It has no audio connection, so it hears nothing.
+    await stack.connect({ persona_id }),
   ];
   for (const client of unrecorded) await client.ask('Say that', { speech: true });
   unrecorded.push(await stack.connect({ persona_id, modalities: ['text'] }));
-  await unrecorded[2].ask('Write this', { speech: false });
+  await unrecorded.at(-1).ask('Write this', { speech: false });
 
   // The record begins with the socket, well before the worker has the call.
   const client = await stack.open();
