@@ -3,7 +3,7 @@ import { MAX_EVENT_CHARS, WORD_FIELDS, type CallEvent } from '../../protocol/cal
 import type { Stage } from '../../protocol/metrics.js';
 import { withoutExpressions } from '../output/markup.js';
 import type { ProviderObserver } from '../providers/instrumentation.js';
-import type { SessionEvent, Timing, TurnState } from '../session/events.js';
+import { timingFields, type SessionEvent, type Timing, type TurnState } from '../session/events.js';
 import type { Action } from '../tools/ledger.js';
 import type { RefusedCall } from '../tools/tool-runtime.js';
 import type { CallObserver } from './call-observer.js';
@@ -145,7 +145,9 @@ export class Timeline implements CallObserver {
       return;
     }
     const figures = timing && state.origin !== 'server' ? figuresOf(timing) : {};
-    const assistant = withoutExpressions(outcome.text).trim();
+    // The answer to a typed turn may have been read, and so may one that never began to play.
+    const reached = state.origin === 'text' ? outcome.text : outcome.heard || outcome.text;
+    const assistant = withoutExpressions(reached).trim();
     this.#endTurn(state, { ...ended, ...figures, assistant });
   }
 
@@ -266,16 +268,6 @@ export class Timeline implements CallObserver {
 function figuresOf(timing: Timing): Pick<EventOf<'turn'>, 'latency_ms' | 'timing'> {
   return {
     latency_ms: timing.firstAudioMs ?? timing.firstTokenMs,
-    timing: {
-      spoken: timing.spoken,
-      ahead: timing.ahead,
-      stt_ms: timing.sttMs,
-      end_of_turn_ms: timing.endOfTurnMs,
-      model_start_ms: timing.modelStartMs,
-      first_token_ms: timing.firstTokenMs,
-      tts_start_ms: timing.ttsStartMs,
-      tts_audio_ms: timing.ttsAudioMs,
-      first_audio_ms: timing.firstAudioMs,
-    },
+    timing: timingFields(timing),
   };
 }

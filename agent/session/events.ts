@@ -30,6 +30,19 @@ export type Timing = Partial<Record<`${Mark}Ms`, number>> & {
   ahead: boolean;
 };
 
+/** As frames and records name the figures. */
+export const timingFields = (timing: Timing) => ({
+  spoken: timing.spoken,
+  ahead: timing.ahead,
+  stt_ms: timing.sttMs,
+  end_of_turn_ms: timing.endOfTurnMs,
+  model_start_ms: timing.modelStartMs,
+  first_token_ms: timing.firstTokenMs,
+  tts_start_ms: timing.ttsStartMs,
+  tts_audio_ms: timing.ttsAudioMs,
+  first_audio_ms: timing.firstAudioMs,
+});
+
 /** One object for the whole of a turn, which changes in place. */
 export interface TurnState {
   origin: 'speech' | 'text' | 'server';

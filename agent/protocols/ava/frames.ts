@@ -6,7 +6,7 @@ import type { Plugin } from '../../../protocol/plugin.js';
 import type { ResolvedSession } from '../../session/config.js';
 import type { Speaker } from '../../input/user-input.js';
 import type { ToolEvent } from '../../tools/tool-runtime.js';
-import { describeFailure, type SessionEvent } from '../../session/events.js';
+import { timingFields, describeFailure, type SessionEvent } from '../../session/events.js';
 
 const MAX_RAW_BYTES = 256 * 1024;
 
@@ -58,23 +58,9 @@ function toFrames(event: SessionEvent, { config, client }: ResolvedSession): Ser
       return { type: 'ai_speech_start' };
     case 'speechEnded':
       return { type: 'speech_end' };
-    case 'turnTimed': {
+    case 'turnTimed':
       if (!config.turn_metrics) return [];
-      const { timing } = event;
-      return {
-        type: 'turn-metrics',
-        ...responseId(event),
-        spoken: timing.spoken,
-        ahead: timing.ahead,
-        stt_ms: timing.sttMs,
-        end_of_turn_ms: timing.endOfTurnMs,
-        model_start_ms: timing.modelStartMs,
-        first_token_ms: timing.firstTokenMs,
-        tts_start_ms: timing.ttsStartMs,
-        tts_audio_ms: timing.ttsAudioMs,
-        first_audio_ms: timing.firstAudioMs,
-      };
-    }
+      return { type: 'turn-metrics', ...responseId(event), ...timingFields(event.timing) };
     case 'turnBilled': {
       const { costUsd, usage } = event.receipt;
       const items = usage.map(({ costUsd, ...item }) => ({ ...item, cost_usd: costUsd }));

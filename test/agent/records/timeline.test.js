@@ -182,3 +182,17 @@ test.each([
   expect(events.at(-1).message).toMatch(/limit/);
   expect(events[0].outcome).toBe('confirmed');
 });
+
+test.each([
+  ['server', 'Hello, this', 'Hello, this'],
+  ['speech', 'Hello, this', 'Hello, this'],
+  ['server', '', 'Hello, this is the clinic.'],
+  ['text', 'Hello, this', 'Hello, this is the clinic.'],
+])('a %s turn that was shown whole and heard as far as %j is stored as %j', (origin, heard, assistant) => {
+  const { timeline, events } = rig();
+  const turn = { origin, input: { text: '' } };
+  timeline.onEvent({ kind: 'turnChanged', turn });
+  turn.outcome = { text: 'Hello, this is the clinic.', heard, ending: 'interrupted' };
+  timeline.onEvent({ kind: 'turnChanged', turn });
+  expect(events).toMatchObject([{ assistant }]);
+});
