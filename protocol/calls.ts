@@ -76,7 +76,7 @@ export const callAnalysis = z.object({
   fields: z
     .record(z.string(), z.unknown())
     .optional()
-    .describe("Valid under the persona's `analysis.schema`"),
+    .describe("What the call gave. Valid under the persona's `analysis.schema` unless there is an `error`"),
   error: z.string().optional().describe('Why a part is missing'),
 });
 export type CallAnalysis = z.output<typeof callAnalysis>;
@@ -125,9 +125,7 @@ export const callUpdate = callStart.extend({
   end: z
     .object({ at: timestamp, reason: callEndReason, detail: z.string().max(2000).optional() })
     .optional()
-    .describe(
-      'The first one counts, except that any replaces `cut_off`. `error` waits until no worker lists the call, and is dropped if that worker has died',
-    ),
+    .describe('The first one counts, except that any replaces `cut_off`'),
   analysis: callAnalysis.optional(),
 });
 export type CallUpdate = z.input<typeof callUpdate>;

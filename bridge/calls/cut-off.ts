@@ -10,8 +10,8 @@ import { closeCall } from './updates.js';
 export const WATCH_MS = REPORT_MS;
 /** How long a call's end may take to arrive, once its worker has stopped listing it. */
 const CLOSING_MS = 6000;
-/** How long a call that no worker has listed yet may stay without news. */
-const SET_UP_MS = 60_000;
+/** How long a call that no worker has listed yet may stay without news. Loading its persona may take ten seconds. */
+const SET_UP_MS = 15_000;
 
 /** What earlier checks have seen of an open call. */
 interface Sighting {
