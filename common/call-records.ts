@@ -65,6 +65,8 @@ export class RecordWriter {
   #isReachable = true;
   #isDropping = false;
   #unsupportedUntil = 0;
+  /** Once the backend has stored a record, a 404 comes from a proxy that has no bridge behind it. */
+  #hasStored = false;
 
   constructor(
     private readonly backend: BackendApi,
@@ -154,10 +156,13 @@ export class RecordWriter {
   /** A batch that is refused is sent in halves, until only the changes at fault are left out. Rejects in an outage. */
   async #send(batch: Change[]): Promise<void> {
     try {
-      if (this.isSupported) await this.backend.call('storeCalls', { updates: toUpdates(batch) });
+      if (this.isSupported) {
+        await this.backend.call('storeCalls', { updates: toUpdates(batch) });
+        this.#hasStored = true;
+      }
     } catch (error) {
       const status = error instanceof BackendRefusal ? error.status : 0;
-      if (status === 404) {
+      if (status === 404 && !this.#hasStored) {
         this.#unsupportedUntil = Date.now() + UNSUPPORTED_MS;
         this.log.info('The backend keeps no call records');
       } else if (!BAD_REQUEST.includes(status)) {

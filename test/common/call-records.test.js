@@ -101,6 +101,18 @@ test('a backend without the route is left alone', async () => {
   expect([backend.attempts, writer.isSupported]).toEqual([1, false]);
 });
 
+test('a 404 from a backend that has stored records is an outage, and loses nothing', async () => {
+  const { backend, open, updates } = rig();
+  const entry = open('a');
+  await vi.advanceTimersByTimeAsync(0);
+  backend.failure = new BackendRefusal(404, 'The backend answered HTTP 404.');
+  entry.end({ reason: 'idle' });
+  await vi.advanceTimersByTimeAsync(3000);
+  backend.failure = undefined;
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(updates().at(-1).end).toMatchObject({ reason: 'idle' });
+});
+
 test('a flush sends what would have waited', async () => {
   const { writer, open, updates } = rig();
   const entry = open('a');
