@@ -24,7 +24,7 @@ function readPage(api: BackendApi, filter: CallFilter, signal: AbortSignal) {
   const { account, persona, user, reason, ...rest } = filter;
   return readCallPage(
     api,
-    { ...rest, persona_id: persona, user_id: user, end_reason: reason as CallEndReason | undefined },
+    { ...rest, persona_id: persona, user_id: user, end_reason: reason },
     { account, limit: PAGE_ROWS, maxRequests: MAX_REQUESTS, signal },
   );
 }
