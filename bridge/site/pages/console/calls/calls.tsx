@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks';
 import { readCallPage } from '../../../../../common/call-pages.js';
 import { lengthMs } from '../../../../../common/call-text.js';
 import type { BackendApi } from '../../../../../protocol/backend.js';
-import type { CallEndReason, CallSummary } from '../../../../../protocol/calls.js';
+import type { CallSummary } from '../../../../../protocol/calls.js';
 import { count, counted, dayAndTime, duration, usd } from '../../format.js';
 import { AccountLink } from '../accounts/link.js';
 import { explain } from '../failure.js';
