@@ -3,18 +3,11 @@ import { addCallRecords } from '../calls/schema.js';
 import { addToolTallies } from '../operations/tool-tallies.js';
 import { addRecordings } from '../recordings/schema.js';
 import { addWebhooks } from '../webhooks/schema.js';
+import { cascadesFrom, key, ownedBy, required } from './columns.js';
 import type { Database } from './tables.js';
 
-type Column = ColumnDefinitionBuilder;
-
-const key = (column: Column) => column.primaryKey().notNull();
-const required = (column: Column) => column.notNull();
-const cascadesFrom = (table: string) => (column: Column) =>
-  column.references(`${table}.id`).onDelete('cascade');
-const ownedBy = (table: string) => (column: Column) => cascadesFrom(table)(column).notNull();
-
 async function createTables({ schema }: Database, padding: string): Promise<void> {
-  const padded = (column: Column) => column.defaultTo(padding);
+  const padded = (column: ColumnDefinitionBuilder) => column.defaultTo(padding);
   const steps = [
     schema
       .createTable('accounts')

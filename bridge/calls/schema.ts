@@ -1,6 +1,7 @@
-import { sql, type ColumnDefinitionBuilder, type SqlBool } from 'kysely';
+import { sql, type SqlBool } from 'kysely';
 import type { UsageKind } from '../../protocol/billing.js';
 import type { CallEndReason, CallEvent } from '../../protocol/calls.js';
+import { key, ownedBy, required } from '../backend/columns.js';
 import { userKey } from '../backend/end-users.js';
 import type { Database, Json } from '../backend/tables.js';
 
@@ -75,13 +76,10 @@ export const columnsOf = (index: CallIndex) => INDEXES[index];
 export const usingIndex = (index: CallIndex) => sql<SqlBool>`id <> ${sql.lit(`index ${index}`)}`;
 
 export async function addCallRecords({ schema }: Database, padding: string): Promise<void> {
-  const required = (column: ColumnDefinitionBuilder) => column.notNull();
-  const ownedBy = (table: string) => (column: ColumnDefinitionBuilder) =>
-    column.references(`${table}.id`).onDelete('cascade').notNull();
   const steps = [
     schema
       .createTable('calls')
-      .addColumn('id', 'text', (column) => column.primaryKey().notNull())
+      .addColumn('id', 'text', key)
       .addColumn('account_id', 'text', required)
       .addColumn('persona_id', 'text')
       .addColumn('user_key', 'text')

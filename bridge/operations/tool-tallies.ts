@@ -1,4 +1,5 @@
 import type { MetricRow, ToolOutcome } from '../../protocol/metrics.js';
+import { required } from '../backend/columns.js';
 import type { Database } from '../backend/tables.js';
 
 /** For each executor, so that the names which clients choose cannot crowd out the server's. */
@@ -25,13 +26,13 @@ const KEY = ['executor', 'tool', 'outcome', 'bucket_ms'] as const;
 export async function addToolTallies({ schema }: Database): Promise<void> {
   await schema
     .createTable('tool_tallies')
-    .addColumn('executor', 'text', (column) => column.notNull())
-    .addColumn('tool', 'text', (column) => column.notNull())
-    .addColumn('outcome', 'text', (column) => column.notNull())
-    .addColumn('bucket_ms', 'integer', (column) => column.notNull())
-    .addColumn('count', 'bigint', (column) => column.notNull())
-    .addColumn('sum_ms', 'bigint', (column) => column.notNull())
-    .addColumn('counted_at', 'bigint', (column) => column.notNull())
+    .addColumn('executor', 'text', required)
+    .addColumn('tool', 'text', required)
+    .addColumn('outcome', 'text', required)
+    .addColumn('bucket_ms', 'integer', required)
+    .addColumn('count', 'bigint', required)
+    .addColumn('sum_ms', 'bigint', required)
+    .addColumn('counted_at', 'bigint', required)
     .addPrimaryKeyConstraint('tool_tallies_key', ['executor', 'tool', 'outcome', 'bucket_ms'])
     .execute();
 }

@@ -1,4 +1,4 @@
-import type { ColumnDefinitionBuilder } from 'kysely';
+import { key, required } from '../backend/columns.js';
 import type { Database } from '../backend/tables.js';
 
 export interface RecordingTables {
@@ -30,8 +30,6 @@ export interface RecordingTables {
 export type RecordingFile = RecordingTables['recording_files'];
 
 export async function addRecordings({ schema }: Database): Promise<void> {
-  const required = (column: ColumnDefinitionBuilder) => column.notNull();
-  const key = (column: ColumnDefinitionBuilder) => column.primaryKey().notNull();
   const steps = [
     schema
       .createTable('recordings')

@@ -1,5 +1,5 @@
-import type { ColumnDefinitionBuilder } from 'kysely';
 import type { Delivery, WebhookEvent } from '../../protocol/routes/webhooks.js';
+import { key, ownedBy, required } from '../backend/columns.js';
 import type { Database, Json } from '../backend/tables.js';
 
 /** Whoever changes a webhook's rows locks its account first. Pruning alone does not. */
@@ -31,10 +31,6 @@ export interface WebhookTables {
 export type DeliveryRow = WebhookTables['webhook_deliveries'];
 
 export async function addWebhooks({ schema }: Database, padding: string): Promise<void> {
-  const required = (column: ColumnDefinitionBuilder) => column.notNull();
-  const key = (column: ColumnDefinitionBuilder) => column.primaryKey().notNull();
-  const ownedBy = (table: string) => (column: ColumnDefinitionBuilder) =>
-    column.references(`${table}.id`).onDelete('cascade').notNull();
   const index = (name: string, ...columns: string[]) =>
     schema.createIndex(name).on('webhook_deliveries').columns(columns);
   const steps = [
